@@ -1,0 +1,45 @@
+"""From a learner's outputs to actions, with Gaussian noise for exploration."""
+
+import math
+
+import numpy as np
+
+from .jit import Array, f32, kernel
+from .rng import normal
+
+
+@kernel
+def noise_from_value(value: float) -> float:
+    """Return σ = 1 / (1 + exp(2V)), eq. 6 of Wang, Cheng and Yi: more noise where V is low."""
+    return f32(1 / (1 + math.exp(2 * value)))
+
+
+@kernel
+def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) -> int:
+    """Return the allowed choice whose output, plus noise of this deviation, is largest.
+
+    Without noise, `rng` is left alone and ties go to the first.
+    """
+    best, highest = 0, f32(-np.inf)
+    for k in range(len(outputs)):
+        score = outputs[k] + (f32(noise) * normal(rng) if noise > 0 else f32(0))
+        score = score if allowed[k] else f32(-np.inf)
+        best = k if score > highest else best
+        highest = score if score > highest else highest
+    return best
+
+
+@kernel
+def choose_continuous(
+    outputs: Array, bounds: Array, noise: float, rng: Array, draws: Array, action: Array
+) -> None:
+    """Fill `action` with the noisy outputs, clipped to [-1, 1] and mapped onto `bounds`.
+
+    `bounds` is (2, outputs): lows, then highs. `draws` receives how far the noise moved each
+    clipped output, in deviations: the direction that a positive TD error should reinforce.
+    """
+    for k in range(len(outputs)):
+        noisy = outputs[k] + (f32(noise) * normal(rng) if noise > 0 else f32(0))
+        clipped = min(max(noisy, f32(-1)), f32(1))
+        draws[k] = (noisy - outputs[k]) / noise if noise > 0 else 0
+        action[k] = bounds[0, k] + (clipped + 1) / 2 * (bounds[1, k] - bounds[0, k])

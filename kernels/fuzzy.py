@@ -1,0 +1,266 @@
+"""The adaptive fuzzy actor-critic: the rule kernels put together as a learner."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .exploration import choose_continuous, choose_discrete, noise_from_value
+from .jit import Array, Record, f32, helper, kernel
+from .lanes import LANES, broadcast, store
+from .protocol import Exchange, act, begin, finish, has_room, learn
+from .rng import uniform
+from .rule_growth import (
+    distance_to_centres,
+    find_twin,
+    insert_rule,
+    is_strained,
+    merge_rules,
+    strongest_rule,
+)
+from .rule_layout import fit_boxes, sort_rules
+from .rule_updates import (
+    review,
+    td_error,
+    track_errors,
+    update_actor,
+    update_critic,
+    update_shapes,
+)
+from .rules import RuleBase, fire, infer, normalise
+
+FUZZY_METRICS = ("rules", "insertions", "merges")
+
+PROGRESS = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("episodes", "merge_cursor", "unsorted", "insertions", "steps", "shape_wait")
+    ]
+    + [
+        (name, np.float32)
+        for name in (
+            "critic_rate",
+            "actor_rate",
+            "shape_pace",
+            "noise",
+            "inheritance",
+            "gap",
+            "strained_gap",
+        )
+    ],
+    align=True,
+)
+
+# Scaled inputs stop here, so that square distances stay finite and unused rules stay farthest.
+_INPUT_LIMIT = 1e3
+# Looking for one rule's twin costs about half a step, so merging stays a few percent of the work.
+_STEPS_PER_MERGE_CHECK = 32
+_STEPS_PER_BOX_FIT = 256
+_STEPS_PER_SORT = 8192
+
+
+def moment_dtype(inputs: int, outputs: int) -> np.dtype:
+    """What an agent saw, thought and did at one step."""
+    fields = [
+        ("x", np.float32, (inputs,)),
+        ("outputs", np.float32, (outputs,)),
+        ("draws", np.float32, (outputs,)),
+        ("strength", np.float32),
+        ("value", np.float32),
+        ("estimate", np.float32),
+        ("revised", np.float32),
+        ("overlap", np.float32),
+        ("choice", np.int32),
+    ]
+    return np.dtype(fields, align=True)
+
+
+class FuzzyState(NamedTuple):
+    """One rule base, and the memory of each agent that shares it."""
+
+    settings: Array
+    """One record, with the fields of `FuzzyActorCritic`."""
+    progress: Array
+    """One `PROGRESS` record: counters, and what `begin` works out for the episode."""
+    rules: RuleBase
+    scaling: Array
+    """float32 (2, inputs): the middle of each input's range, and 2 over its span."""
+    action_bounds: Array
+    """float32 (2, outputs) for continuous actions, (2, 0) for discrete ones."""
+    moments: Array
+    """`moment_dtype` (agents, 2): NOW and BEFORE."""
+    firing: Array
+    """`new_firing` (agents, 2): φ NOW, and Φ BEFORE."""
+    traces: Array
+    """float32 (agents, capacity)."""
+
+
+NOW, BEFORE = range(2)
+
+
+@helper
+def _fade(age: float, power: float, end: float) -> float:
+    """Move from 1 towards `end`, and be halfway there at an `age` of 1."""
+    return end + (1 - end) / (1 + age**power)
+
+
+@begin.register(FuzzyState)
+@kernel
+def begin_fuzzy(learner: FuzzyState) -> None:
+    settings, progress = learner.settings[0], learner.progress[0]
+    age, power = progress.episodes, settings.fade_power
+    rate_age = age / settings.rate_half_life
+    progress.critic_rate = settings.critic_rate * _fade(rate_age, power, settings.critic_end)
+    progress.actor_rate = settings.actor_rate * _fade(rate_age, power, settings.actor_end)
+    progress.shape_pace = _fade(age / settings.shape_half_life, power, settings.shape_end)
+    noise_age = age / settings.noise_half_life
+    progress.noise = settings.noise * _fade(noise_age, power, settings.noise_end)
+    progress.inheritance = 1 - (1 - settings.inheritance) * _fade(noise_age, power, 0.0)
+    # Comparing distances spares every step an exponential.
+    progress.gap = -2 * math.log(settings.coverage)
+    refining = age >= settings.refine_after
+    progress.strained_gap = -2 * math.log(settings.strained_coverage) if refining else np.inf
+    progress.insertions = progress.steps = 0
+    # Starting at another step in each episode spreads the shape updates along a repeated path.
+    progress.shape_wait = 1 + age % settings.shape_interval
+    fit_boxes(learner.rules)
+    for b in range(learner.traces.size // LANES):
+        store(learner.traces, b, broadcast(0))
+
+
+@helper
+def _needs_rule(learner: FuzzyState, firing: Array, nearest: float) -> bool:
+    """The if-part criterion alone or, at a finer coverage, with the TD-error one (eqs. 12, 13)."""
+    settings, progress, count = learner.settings[0], learner.progress[0], learner.rules.size[0]
+    if count >= settings.max_rules:
+        return False
+    if nearest > progress.gap or count == 0:
+        return True
+    return nearest > progress.strained_gap and is_strained(
+        learner.rules,
+        strongest_rule(firing),
+        settings.strain_ratio,
+        settings.strain_floor,
+        settings.signed_strain,
+    )
+
+
+@helper
+def _add_rule(learner: FuzzyState, now: Record, uncovered: bool, rng: Array) -> None:
+    """Insert a rule at this moment's input. Its outputs serve as scratch space."""
+    settings, progress = learner.settings[0], learner.progress[0]
+    if learner.rules.size[0] == 0:
+        width = settings.cover_width * (uniform(rng, 1.0, 0.0) if settings.random_width else 1.0)
+    else:
+        width = settings.overlap * distance_to_centres(learner.rules, now.x)
+        width = max(width, settings.cover_width) if uncovered else width
+    width = min(max(width, settings.min_width), settings.max_new_width)
+    spread = settings.initial_spread
+    value = progress.inheritance * now.value + uniform(rng, -spread, spread)
+    for k in range(len(now.outputs)):
+        now.outputs[k] = progress.inheritance * now.outputs[k] + uniform(rng, -spread, spread)
+    progress.insertions += insert_rule(learner.rules, now.x, width, value, now.outputs)
+
+
+@act.register(FuzzyState)
+@kernel
+def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: bool) -> None:
+    settings, progress, rules = learner.settings[0], learner.progress[0], learner.rules
+    for agent in range(len(learner.moments)):
+        now, firing = learner.moments[agent, NOW], learner.firing[agent, NOW]
+        before, share = learner.moments[agent, BEFORE], learner.firing[agent, BEFORE]
+        learner.moments[agent, BEFORE] = now
+        normalise(firing, now.strength, share)
+        before.revised, before.overlap = review(rules, share, learner.traces[agent])
+
+        for i in range(len(now.x)):
+            x = (exchange.observation[agent, i] - learner.scaling[0, i]) * learner.scaling[1, i]
+            now.x[i] = x if not abs(x) > _INPUT_LIMIT else math.copysign(f32(_INPUT_LIMIT), x)
+        may_grow = training
+        while True:
+            now.strength, nearest = fire(rules, now.x, firing)
+            now.value = infer(rules, firing, now.strength, now.outputs)
+            if not (may_grow and _needs_rule(learner, firing, nearest)):
+                break
+            _add_rule(learner, now, nearest > progress.gap, rng)
+            may_grow = False
+
+        noise = progress.noise if training else f32(0)
+        if settings.noise_from_value:
+            noise *= noise_from_value(now.value)
+        exchange.value[agent] = now.estimate = now.value
+        if learner.action_bounds.size == 0:
+            choice = choose_discrete(now.outputs, exchange.allowed[agent], noise, rng)
+            exchange.action[agent, 0] = now.choice = choice
+            now.estimate += settings.advantage_weight * now.outputs[choice]
+        else:
+            bounds, action = learner.action_bounds, exchange.action[agent]
+            choose_continuous(now.outputs, bounds, noise, rng, now.draws, action)
+
+
+@learn.register(FuzzyState)
+@kernel
+def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> None:
+    settings, progress, rules = learner.settings[0], learner.progress[0], learner.rules
+    progress.steps += 1
+    progress.shape_wait -= 1
+    reshaping = progress.shape_wait == 0
+    if reshaping:
+        progress.shape_wait = settings.shape_interval
+    for agent in range(len(learner.moments)):
+        before = learner.moments[agent, BEFORE]
+        share = learner.firing[agent, BEFORE]
+        ahead = f32(0) if terminated else learner.moments[agent, NOW].estimate
+        value, overlap = before.revised, before.overlap
+        drift = value - before.value
+        error = td_error(exchange.reward[agent], settings.gamma, before.estimate + drift, ahead)
+        exchange.td_error[agent] = error
+
+        if reshaping:
+            track_errors(rules, share, error, settings.error_rate)
+        if reshaping and (settings.centre_rate > 0 or settings.width_rate > 0):
+            output = -1 if settings.exact_gradient else before.choice
+            centres = settings.centre_rate * progress.shape_pace * error
+            widths = settings.width_rate * progress.shape_pace * error
+            update_shapes(
+                rules, share, before.x, value, output, centres, widths, settings.min_width
+            )
+
+        rate, decay = progress.critic_rate, settings.gamma * settings.trace_decay
+        update_critic(rules, share, learner.traces[agent], rate, decay, error, drift, overlap)
+        change = progress.actor_rate * error
+        if learner.action_bounds.size == 0:
+            update_actor(rules, share, before.choice, change)
+        else:
+            for k in range(len(before.draws)):
+                update_actor(rules, share, k, change * before.draws[k])
+    if progress.steps % _STEPS_PER_BOX_FIT == 0:
+        fit_boxes(rules)
+
+
+@finish.register(FuzzyState)
+@kernel
+def finish_fuzzy(learner: FuzzyState, metrics: Array) -> None:
+    """Merge twins, taking the rules in turn so that the cost stays linear in their number."""
+    settings, progress, rules = learner.settings[0], learner.progress[0], learner.rules
+    count = rules.size[0]
+    reach = settings.merge_distance * progress.shape_pace
+    for _ in range(min(count, 1 + progress.steps // _STEPS_PER_MERGE_CHECK) if reach > 0 else 0):
+        rule = progress.merge_cursor = (progress.merge_cursor + 1) % rules.size[0]
+        twin = find_twin(rules, rule, reach, settings.merge_tolerance)
+        if twin >= 0:
+            merge_rules(rules, rule, twin, settings.sum_on_merge)
+
+    progress.unsorted += progress.steps
+    if progress.unsorted >= _STEPS_PER_SORT:
+        sort_rules(rules)
+        progress.unsorted = 0
+    progress.episodes += 1
+    metrics[0], metrics[1], metrics[2] = rules.size[0], progress.insertions, count - rules.size[0]
+
+
+@has_room.register(FuzzyState)
+@kernel
+def fuzzy_has_room(learner: FuzzyState) -> bool:
+    wanted = learner.rules.size[0] + len(learner.moments)
+    return min(wanted, learner.settings[0].max_rules) <= len(learner.rules.blocks) * LANES

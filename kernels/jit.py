@@ -1,0 +1,37 @@
+"""The compile options, and the array types, that every kernel shares."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Record: TypeAlias = Any
+"""One element of a structured array. Compiled code reads and writes its fields as attributes."""
+
+f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
+"""Numba widens float32 to float64 beside a Python literal, so hot code wraps literals in this."""
+
+OPTIONS = {
+    # A call that passes tuples of arrays costs more than most kernels do.
+    "forceinline": True,
+    # Python's model would check every division for zero.
+    "error_model": "numpy",
+    # Without its runtime, Numba can neither allocate nor count references.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function for callers in Python and in `@njit` code. It must not allocate."""
+    return numba.njit(nogil=True, **OPTIONS)(function)
+
+
+def helper(function: Function) -> Function:
+    """Like `kernel`, but for compiled callers only, which makes it quicker to compile."""
+    return register_jitable(**OPTIONS)(function)

@@ -1,0 +1,166 @@
+"""The one episode loop, for every simulator and learner."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .jit import Array, Record, helper
+from .protocol import (
+    RUNNING,
+    TERMINATED,
+    TRUNCATED,
+    Exchange,
+    act,
+    begin,
+    finish,
+    has_room,
+    learn,
+    reset,
+    step,
+)
+
+DONE, PAUSED, NEEDS_ROOM, DIVERGED = range(4)
+"""Why `run_episodes` returned. After PAUSED or NEEDS_ROOM, another call carries on."""
+
+SIM_RNG, LEARNER_RNG = range(2)
+RETURN, STEPS, FIRST_METRIC = range(3)
+
+CURSOR = np.dtype(
+    [
+        ("episode", np.int64),  # episodes finished
+        ("steps", np.int64),  # of the episode under way
+        ("reward", np.float64),  # of the episode under way
+        ("episode_rows", np.int64),  # rows of the logs in use, which the caller empties
+        ("step_rows", np.int64),
+        ("under_way", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Logs(NamedTuple):
+    cursor: Array
+    """One `CURSOR` record."""
+    episodes: Array
+    """float64 (rows, columns): RETURN, STEPS, then the learner's metrics."""
+    steps: Array
+    """`step_dtype` (rows,)."""
+    record_every: int
+    """Every step of episodes N, 2N, ... (counting from 1) is logged. 0 logs none."""
+
+
+def step_dtype(exchange: Exchange) -> np.dtype:
+    """One row of a trajectory."""
+    names = "observation", "action", "reward", "value", "td_error"
+    fields = [(name, np.float32, getattr(exchange, name).shape) for name in names]
+    return np.dtype([*fields, ("terminated", np.bool_), ("truncated", np.bool_)], align=True)
+
+
+def new_logs(
+    exchange: Exchange, metrics: int, episodes: int, steps: int = 0, record_every: int = 0
+) -> Logs:
+    """Allocate logs with room for this many learner's metrics, episodes and recorded steps."""
+    return Logs(
+        cursor=np.zeros(1, CURSOR),
+        episodes=np.zeros((episodes, FIRST_METRIC + metrics)),
+        steps=np.zeros(steps, step_dtype(exchange)),
+        record_every=record_every,
+    )
+
+
+@helper
+def _record_decision(row: Record, exchange: Exchange) -> None:
+    for agent in range(len(row.value)):
+        for i in range(row.observation.shape[1]):
+            row.observation[agent, i] = exchange.observation[agent, i]
+        for k in range(row.action.shape[1]):
+            row.action[agent, k] = exchange.action[agent, k]
+        row.value[agent] = exchange.value[agent]
+
+
+@helper
+def _record_result(row: Record, exchange: Exchange, outcome: int) -> None:
+    for agent in range(len(row.value)):
+        row.reward[agent] = exchange.reward[agent]
+        row.td_error[agent] = exchange.td_error[agent]
+    row.terminated, row.truncated = outcome == TERMINATED, outcome == TRUNCATED
+
+
+@helper
+def _is_recorded(logs: Logs) -> bool:
+    return logs.record_every > 0 and (logs.cursor[0].episode + 1) % logs.record_every == 0
+
+
+@helper
+def run_episodes(
+    sim: Any,
+    learner: Any,
+    exchange: Exchange,
+    rngs: Array,
+    logs: Logs,
+    until: int,
+    budget: int,
+    training: bool,
+) -> int:
+    """Run until `until` episodes have finished, and return DONE, or why not.
+
+    The loop pauses, even in mid-episode, after `budget` decisions or when a log is full. Where it
+    pauses has no effect on the results. `rngs` holds SIM_RNG and LEARNER_RNG. An episode's return
+    is the sum over its agents. Call this from `@njit` code, or through `compile_cached`.
+    """
+    cursor = logs.cursor[0]
+    recording = _is_recorded(logs)
+    for _ in range(budget):
+        if cursor.episode >= until:
+            break
+        if cursor.episode_rows == len(logs.episodes):
+            return PAUSED
+        if recording and cursor.step_rows == len(logs.steps):
+            return PAUSED
+        if training and not has_room(learner):
+            return NEEDS_ROOM
+
+        # Both branches share one call of `act`, as every call is another inlined copy.
+        if cursor.under_way:
+            if recording:
+                _record_decision(logs.steps[cursor.step_rows], exchange)
+            outcome = step(sim, exchange, rngs[SIM_RNG])
+        else:
+            reset(sim, exchange, rngs[SIM_RNG])
+            begin(learner)
+            outcome = RUNNING
+        act(learner, exchange, rngs[LEARNER_RNG], training and outcome != TERMINATED)
+        if not cursor.under_way:
+            cursor.under_way, cursor.steps, cursor.reward = True, 0, 0.0
+            continue
+
+        if training:
+            learn(learner, exchange, outcome == TERMINATED)
+        for agent in range(len(exchange.reward)):
+            cursor.reward += exchange.reward[agent]
+            if not math.isfinite(exchange.td_error[agent] + exchange.value[agent]):
+                return DIVERGED
+        cursor.steps += 1
+        if recording:
+            _record_result(logs.steps[cursor.step_rows], exchange, outcome)
+            cursor.step_rows += 1
+
+        if outcome != RUNNING:
+            row = logs.episodes[cursor.episode_rows]
+            row[RETURN], row[STEPS] = cursor.reward, cursor.steps
+            if training:
+                finish(learner, row[FIRST_METRIC:])
+            cursor.episode_rows += 1
+            cursor.episode += 1
+            cursor.under_way = False
+            recording = _is_recorded(logs)
+    return DONE if cursor.episode >= until else PAUSED
+
+
+@helper
+def decide(learner: Any, exchange: Exchange, rng: Array, first: bool) -> None:
+    """Write the greedy action for the observation. `first` starts an episode."""
+    if first:
+        begin(learner)
+    act(learner, exchange, rng, False)

@@ -1,0 +1,124 @@
+"""What the episode loop asks of a simulator and of a learner.
+
+Each is a NamedTuple of arrays and scalars. The generic functions here pick their implementation
+from the tuple's class while compiling, so the loop is written once and costs no dispatch.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from .jit import OPTIONS, Array
+
+RUNNING, TERMINATED, TRUNCATED = range(3)
+"""The outcomes of a step. A truncated episode was cut short, so its last state keeps its value."""
+
+
+class Spaces(NamedTuple):
+    """What a simulator's agents observe and may do."""
+
+    names: tuple[str, ...]
+    """One for each input."""
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    choices: int = 0
+    """How many discrete actions there are, or 0 if actions are continuous."""
+    action_low: tuple[float, ...] = ()
+    action_high: tuple[float, ...] = ()
+    agents: int = 1
+
+    @property
+    def inputs(self) -> int:
+        return len(self.low)
+
+    @property
+    def outputs(self) -> int:
+        """A learner has one output for each choice, or for each continuous dimension."""
+        return self.choices or len(self.action_low)
+
+
+class Exchange(NamedTuple):
+    """What a simulator and a learner hand each other. The first axis of each array is the agent."""
+
+    observation: Array
+    """float32 (agents, inputs), from the simulator."""
+    allowed: Array
+    """bool (agents, outputs), from the simulator: the choices that are open now."""
+    reward: Array
+    """float64 (agents,), from the simulator."""
+    action: Array
+    """float32 (agents, dimensions), from the learner. A choice is its index, in column 0."""
+    value: Array
+    """float32 (agents,), from the learner."""
+    td_error: Array
+    """float32 (agents,), from the learner."""
+
+
+def new_exchange(spaces: Spaces) -> Exchange:
+    """Allocate an exchange in which every choice is allowed."""
+    agents = spaces.agents
+    return Exchange(
+        observation=np.zeros((agents, spaces.inputs), np.float32),
+        allowed=np.ones((agents, spaces.outputs), np.bool_),
+        reward=np.zeros(agents),
+        action=np.zeros((agents, len(spaces.action_low) or 1), np.float32),
+        value=np.zeros(agents, np.float32),
+        td_error=np.zeros(agents, np.float32),
+    )
+
+
+def generic(declaration: Callable[..., Any]) -> Any:
+    """Make a `functools.singledispatch` function that also works in compiled code."""
+    function = functools.singledispatch(declaration)
+
+    @overload(function, jit_options=OPTIONS, strict=False)
+    def choose(state: Any, *arguments: Any) -> Any:
+        implementation: Any = function.dispatch(state.instance_class)
+        return None if implementation is declaration else implementation.py_func
+
+    return function
+
+
+@generic
+def reset(sim: Any, exchange: Exchange, rng: Array) -> None:
+    """Start an episode and write its first observation."""
+    raise NotImplementedError
+
+
+@generic
+def step(sim: Any, exchange: Exchange, rng: Array) -> int:
+    """Apply the action, write the reward and the next observation, and return the outcome."""
+    raise NotImplementedError
+
+
+@generic
+def begin(learner: Any) -> None:
+    """Forget the last episode."""
+    raise NotImplementedError
+
+
+@generic
+def act(learner: Any, exchange: Exchange, rng: Array, training: bool) -> None:
+    """Write the action and the value for the observation. Unless training, be greedy and frozen."""
+    raise NotImplementedError
+
+
+@generic
+def learn(learner: Any, exchange: Exchange, terminated: bool) -> None:
+    """Learn from the step between the last two calls of `act`, and write its TD error."""
+    raise NotImplementedError
+
+
+@generic
+def finish(learner: Any, metrics: Array) -> None:
+    """Close a training episode and write the learner's figures for it."""
+    raise NotImplementedError
+
+
+@generic
+def has_room(learner: Any) -> bool:
+    """Return whether the learner's arrays are large enough for one more step."""
+    raise NotImplementedError

@@ -1,0 +1,56 @@
+"""What every learner's wrapper provides."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from fastcritic.kernels import Spaces
+from fastcritic.kernels.jit import Array
+
+_KERNEL_TYPES: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float32}
+
+
+class Learner(BaseModel):
+    """A learner's checked settings. `build` turns them into the state that its kernels train."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    name: ClassVar[str]
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    sizes: ClassVar[Mapping[str, str]] = {}
+    """Figures for reports, each the length of an array from `save`."""
+
+    @classmethod
+    def preset(cls, name: str, **settings: Any) -> Self:
+        """Return the learner with a named group of settings, and then these ones."""
+        if name not in cls.presets:
+            raise ValueError(f"{cls.name} has no preset {name!r}; it has {', '.join(cls.presets)}")
+        return cls(**{**cls.presets[name], **settings})
+
+    def as_record(self) -> Array:
+        """Return the settings as an array of one record, which kernels read by field name."""
+        fields = type(self).model_fields.items()
+        dtype = np.dtype([(name, _KERNEL_TYPES[f.annotation]) for name, f in fields], align=True)
+        return np.array([tuple(dict(self).values())], dtype)
+
+    @property
+    @abstractmethod
+    def metrics(self) -> Mapping[str, type]:
+        """The name and type of each figure that `finish` writes, in order."""
+
+    @abstractmethod
+    def build(self, spaces: Spaces, saved: Mapping[str, Array] | None = None) -> Any:
+        """Allocate a state: an untrained one, or one that goes on from what `save` returned."""
+
+    @abstractmethod
+    def save(self, state: Any) -> dict[str, Array]:
+        """Copy out, as plain arrays, all that a state carries from one episode to the next."""
+
+    def grow(self, state: Any) -> Any:
+        """Return the same state with twice the capacity, for when `has_room` says no."""
+        raise NotImplementedError

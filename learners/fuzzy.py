@@ -1,0 +1,195 @@
+"""The adaptive fuzzy actor-critic of Wang, Cheng and Yi (2006)."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from fastcritic.kernels import LANES, FuzzyState, Spaces, aligned_zeros, new_firing, new_rules
+from fastcritic.kernels.fuzzy import FUZZY_METRICS, PROGRESS, moment_dtype
+from fastcritic.kernels.jit import Array
+
+from .base import Learner
+
+_COUNTERS = "episodes", "merge_cursor", "unsorted"
+_RULE_FIELDS = "centre", "inverse_width", "weight", "value", "mean_error", "mean_square_error"
+
+_PAPER = {
+    "gamma": 0.98,
+    "critic_rate": 0.2,
+    "actor_rate": 0.3,
+    "trace_decay": 0.0,
+    "advantage_weight": 0.0,
+    "noise": 1.0,
+    "noise_from_value": True,
+    "min_firing": 1e-12,
+    "coverage": 0.0,
+    "strained_coverage": 0.1354,
+    "refine_after": 0,
+    "error_rate": 0.35,
+    "strain_ratio": 3.0,
+    "strain_floor": 0.01,
+    "signed_strain": True,
+    "overlap": 0.45,
+    "cover_width": 1.0,
+    "random_width": True,
+    "min_width": 0.001,
+    "max_new_width": 1000.0,
+    "inheritance": 0.0,
+    "initial_spread": 1.0,
+    "merge_distance": 0.01,
+    "merge_tolerance": 1e9,
+    "sum_on_merge": True,
+    "centre_rate": 0.05,
+    "width_rate": 0.03,
+    "shape_interval": 1,
+    "exact_gradient": False,
+    "critic_end": 1.0,
+    "actor_end": 1.0,
+    "shape_end": 1.0,
+    "noise_end": 1.0,
+}
+
+
+class FuzzyActorCritic(Learner):
+    """Gaussian rules that serve as both actor and critic, and that grow, move and merge.
+
+    Inputs are scaled to [-1, 1], and widths and distances are in those units.
+    """
+
+    name = "fuzzy"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER}
+    sizes: ClassVar[Mapping[str, str]] = {"rules": "value"}
+
+    gamma: float = Field(0.9895, ge=0, le=1)
+    """γ, the discount."""
+    critic_rate: float = Field(0.76, ge=0, le=1e6)
+    """α_c, the learning rate of the rules' values."""
+    actor_rate: float = Field(0.023, ge=0, le=1e6)
+    """α_a, the learning rate of the rules' action weights."""
+    trace_decay: float = Field(0.92, ge=0, le=1)
+    """λ of the critic's eligibility traces."""
+    advantage_weight: float = Field(1.0, ge=0, le=1e3)
+    """m: with discrete actions, the TD error is that of V + m·A, for the chosen A."""
+    noise: float = Field(0.04, ge=0, le=1e6)
+    """The deviation of the exploration noise on each output."""
+    noise_from_value: bool = False
+    """Scale the noise by 1 / (1 + exp(2V))."""
+
+    max_rules: int = Field(256, ge=1, le=2**20)
+    """Insertion stops at this many rules."""
+    min_firing: float = Field(0.01, ge=1e-15, le=0.1)
+    """Weaker firing counts as none, which lets a step skip most rules."""
+    coverage: float = Field(0.58, ge=0, lt=1)
+    """Insert a rule wherever none fires this strongly. 0 turns that off."""
+    strained_coverage: float = Field(0.84, ge=0, lt=1)
+    """ε: the same, but only where the strongest rule is strained. 0 turns that off."""
+    refine_after: int = Field(17, ge=0, le=2**31)
+    """Strain inserts no rule until this many episodes have passed."""
+    error_rate: float = Field(0.1, ge=0, le=1)
+    """γ_c, the rate at which each rule's f and g follow δ and δ²."""
+    strain_ratio: float = Field(0.5, ge=0, le=1e9)
+    """θ_L: a strained rule has g / |f| above this."""
+    strain_floor: float = Field(3.1, ge=0, le=1e9)
+    """θ_g: a strained rule has g above this."""
+    signed_strain: bool = False
+    """Test g / f, not g / |f|."""
+    overlap: float = Field(0.65, gt=0, le=1e3)
+    """τ, a new rule's width over its distance to the nearest centre."""
+    cover_width: float = Field(0.092, gt=0, le=1e3)
+    """The first rule's width, and the least of one inserted for coverage."""
+    random_width: bool = False
+    """Draw the first rule's width from (0, cover_width]."""
+    min_width: float = Field(0.046, ge=0.001, le=1e3)
+    """No rule is narrower."""
+    max_new_width: float = Field(1.0, ge=0.001, le=1e3)
+    """No new rule is wider."""
+    inheritance: float = Field(0.72, ge=0, le=1)
+    """A new rule starts from this share of the outputs at its centre."""
+    initial_spread: float = Field(0.0, ge=0, le=1e6)
+    """A new rule's value and weights also get uniform noise of up to this size."""
+
+    merge_distance: float = Field(0.063, ge=0, le=1e3)
+    """d_c: rules whose centres and widths lie this close may merge. 0 turns merging off."""
+    merge_tolerance: float = Field(2.8, ge=0, le=1e9)
+    """They merge only if their values differ by at most this."""
+    sum_on_merge: bool = False
+    """Sum the action weights of merged rules, in place of averaging them."""
+
+    centre_rate: float = Field(0.00021, ge=0, le=1e6)
+    """η_μ, the learning rate of the centres."""
+    width_rate: float = Field(2.3e-05, ge=0, le=1e6)
+    """η_σ, the learning rate of the widths."""
+    shape_interval: int = Field(4, ge=1, le=10**6)
+    """f, g, centres and widths learn from one step in this many."""
+    exact_gradient: bool = True
+    """Move centres and widths along the gradient of V, not by the printed equations."""
+
+    fade_power: float = Field(2.1, gt=0, le=16)
+    """p: a setting that fades is scaled by end + (1 - end) / (1 + (episode / half_life)^p)."""
+    rate_half_life: float = Field(310, ge=1e-3, le=1e12)
+    """The episode by which α_c and α_a are halfway to their ends."""
+    critic_end: float = Field(0.45, ge=0, le=1e3)
+    """The multiple of α_c that remains for ever."""
+    actor_end: float = Field(0.002, ge=0, le=1e3)
+    """The multiple of α_a that remains for ever."""
+    shape_half_life: float = Field(1000, ge=1e-3, le=1e12)
+    """The episode by which η_μ, η_σ and d_c are halfway to their end."""
+    shape_end: float = Field(0.0, ge=0, le=1e3)
+    """The multiple of η_μ, η_σ and d_c that remains for ever."""
+    noise_half_life: float = Field(240, ge=1e-3, le=1e12)
+    """The episode by which the noise is halfway to its end, and the inheritance halfway to 1."""
+    noise_end: float = Field(0.63, ge=0, le=1e3)
+    """The multiple of the noise that remains for ever."""
+
+    @property
+    def metrics(self) -> Mapping[str, type]:
+        return dict.fromkeys(FUZZY_METRICS, np.int32)
+
+    def build(self, spaces: Spaces, saved: Mapping[str, Array] | None = None) -> FuzzyState:
+        count = len(saved["value"]) if saved else 0
+        rules = new_rules(max(count, 1), spaces.inputs, spaces.outputs, self.min_firing)
+        low, high = np.array(spaces.low), np.array(spaces.high)
+        state = FuzzyState(
+            settings=self.as_record(),
+            progress=np.zeros(1, PROGRESS),
+            rules=rules,
+            scaling=np.array([(low + high) / 2, 2 / (high - low)], np.float32),
+            action_bounds=np.array([spaces.action_low, spaces.action_high], np.float32),
+            moments=np.zeros((spaces.agents, 2), moment_dtype(spaces.inputs, spaces.outputs)),
+            firing=new_firing(rules, spaces.agents, 2),
+            traces=aligned_zeros((spaces.agents, len(rules.blocks) * LANES)),
+        )
+        if saved:
+            rules.size[0], in_use = count, np.divmod(np.arange(count), LANES)
+            for field in _RULE_FIELDS:
+                _by_rule(rules.blocks[field])[in_use] = saved[field]
+            for counter in _COUNTERS:
+                state.progress[counter] = saved[counter]
+        return state
+
+    def save(self, state: FuzzyState) -> dict[str, Array]:
+        in_use = np.divmod(np.arange(state.rules.size[0]), LANES)
+        rules = {field: _by_rule(state.rules.blocks[field])[in_use] for field in _RULE_FIELDS}
+        return rules | {counter: state.progress[counter].copy() for counter in _COUNTERS}
+
+    def grow(self, state: FuzzyState) -> FuzzyState:
+        agents, capacity = state.traces.shape
+        inputs, outputs = (state.rules.blocks[field].shape[1] for field in ("centre", "weight"))
+        rules = new_rules(2 * capacity, inputs, outputs, self.min_firing)
+        firing, traces = new_firing(rules, agents, 2), aligned_zeros((agents, 2 * capacity))
+        for new, old in (
+            (rules.blocks, state.rules.blocks),
+            (rules.boxes, state.rules.boxes),
+            (rules.size, state.rules.size),
+            (firing, state.firing),
+            (traces, state.traces),
+        ):
+            new[..., : old.shape[-1]] = old
+        return state._replace(rules=rules, firing=firing, traces=traces)
+
+
+def _by_rule(field: Array) -> Array:
+    """View a field of the rules as (block, lane, ...)."""
+    return np.moveaxis(field, -1, 1)

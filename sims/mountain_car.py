@@ -1,0 +1,87 @@
+"""Mountain Car, as Gymnasium has it and as the fuzzy actor-critic's paper does."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fastcritic.kernels import MountainCarState, Spaces
+from fastcritic.kernels.mountain_car import GOAL, LEFT_WALL, RIGHT_WALL, TOP_SPEED
+
+from .base import Simulator
+
+
+class MountainCar(Simulator):
+    """Gymnasium's MountainCar-v0, step for step."""
+
+    name = "mountain-car"
+    default_learner = "fuzzy"
+    default_episodes = 500
+    forward_euler: ClassVar[bool] = False
+    arrival_reward: ClassVar[float] = -1.0
+
+    force: float = Field(0.001, ge=0, le=1)
+    """The engine's change of velocity in a step."""
+    gravity: float = Field(0.0025, ge=0, le=1)
+    """Gravity's change of velocity in a step, on the steepest slope."""
+    start_low: float = Field(-0.6, ge=LEFT_WALL, lt=GOAL)
+    """The leftmost start."""
+    start_high: float = Field(-0.4, ge=LEFT_WALL, lt=GOAL)
+    """The rightmost start."""
+    max_steps: int = Field(200, ge=1, le=10**6)
+    """Episodes are truncated at this length."""
+
+    @model_validator(mode="after")
+    def _check_starts(self) -> Self:
+        if self.start_low > self.start_high:
+            raise ValueError(f"start_low {self.start_low} is above start_high {self.start_high}")
+        return self
+
+    @property
+    def spaces(self) -> Spaces:
+        names = "position", "velocity"
+        return Spaces(names, (LEFT_WALL, -TOP_SPEED), (RIGHT_WALL, TOP_SPEED), choices=3)
+
+    def build(self) -> MountainCarState:
+        return MountainCarState(
+            car=np.zeros(3),
+            forward_euler=self.forward_euler,
+            arrival_reward=self.arrival_reward,
+            **dict(self),
+        )
+
+
+class MountainCarPaper(MountainCar):
+    """The paper's Mountain Car: one start, forward Euler steps, and no cost on arrival."""
+
+    name = "mountain-car-paper"
+    default_episodes = 80
+    forward_euler = True
+    arrival_reward = 0.0
+    periodic_episodes = 1
+    # Eighty episodes call for few, wide rules, and much noise that is gone by episode 60.
+    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "fuzzy": {
+            "critic_rate": 1.1,
+            "trace_decay": 0.8,
+            "noise": 0.95,
+            "noise_end": 0.01,
+            "noise_half_life": 37,
+            "fade_power": 10,
+            "cover_width": 0.24,
+            "min_width": 0.2,
+            "overlap": 0.8,
+            "inheritance": 0.45,
+            "strained_coverage": 0.65,
+            "centre_rate": 1.2e-5,
+            "width_rate": 3e-6,
+        }
+    }
+
+    start_low: float = Field(-0.5, ge=LEFT_WALL, lt=GOAL)
+    """The leftmost start."""
+    start_high: float = Field(-0.5, ge=LEFT_WALL, lt=GOAL)
+    """The rightmost start."""
+    max_steps: int = Field(1000, ge=1, le=10**6)
+    """Episodes are truncated at this length."""
