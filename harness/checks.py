@@ -1,0 +1,49 @@
+"""Turning bad input into one line that names the cause."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+Value = TypeVar("Value")
+
+
+def unknown(kind: str, name: str, known: Collection[str]) -> ValueError:
+    """Return the error for a name that is not among the `known` ones."""
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(known) or 'none'}"
+    return ValueError(f"unknown {kind} {name!r}; {hint}")
+
+
+def look_up(kind: str, name: str, known: Mapping[str, Value]) -> Value:
+    """Return `known[name]`, or raise an error that suggests a name."""
+    if name not in known:
+        raise unknown(kind, name, known)
+    return known[name]
+
+
+def validated(model: type[Model], values: Mapping[str, Any], owner: str = "") -> Model:
+    """Build a model from `values`, which may be text, and report only the first fault."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            raise unknown(f"{owner} setting", name, model.model_fields) from None
+        subject = f"{owner} {name}={fault['input']!r}" if name else owner
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise ValueError(f"{subject.strip()}: {reason[0].lower()}{reason[1:]}") from None
+
+
+def check_output(path: Path, force: bool) -> None:
+    """Refuse a path that cannot take a new file, or whose file would be lost unasked."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise OSError(f"cannot write {path}: it is not a regular file")
+    if path.exists() and not force:
+        raise FileExistsError(f"{path} exists; choose another name, or overwrite it with --force")

@@ -1,0 +1,131 @@
+"""Pictures of runs. Each `draw_` function fills the axes that it is given."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from .checks import check_output
+from .kernels.jit import Array
+from .run import Run, load
+
+_CURVE_POINTS = 500
+_BLOCK_CELLS = 2**22
+_MAP_POINTS = 160
+_MOST_INPUTS = 4
+
+
+def plot(
+    run: Run | str | PathLike[str], out: str | PathLike[str] | None = None, *, force: bool = False
+) -> Figure:
+    """Return a run's learning curves and last recorded episode, and save them if `out` is given."""
+    if out is not None:
+        check_output(Path(out), force)
+    run = run if isinstance(run, Run) else load(run)
+    if not run.finished.any():
+        raise ValueError(f"{run.path} has no finished episode to plot")
+    curves = [name for name in run.episodes if name != "steps"]
+    shown = next((seed for seed in run.usable_seeds if len(run.recorded(seed))), None)
+    inputs = min(run.plan.sim.spaces.inputs, _MOST_INPUTS)
+    figure, axes = new_figure(len(curves) + (0 if shown is None else inputs + 2))
+    figure.suptitle(f"{run.plan.learner.name} on {run.plan.sim.name}, {len(run.seeds)} seeds")
+    for ax, name in zip(axes, curves, strict=False):
+        draw_training(ax, run, name, label="training")
+        if name in run.evaluations and run.plan.evaluation_points:
+            draw_evaluations(ax, run, name, label="greedy")
+            ax.legend()
+    if shown is not None:
+        draw_trajectory(axes[len(curves) :], run, shown)
+    if out is not None:
+        figure.savefig(out)
+    return figure
+
+
+def new_figure(panels: int, columns: int = 4) -> tuple[Figure, list[Axes]]:
+    """Return a figure with a grid of panels."""
+    columns = min(panels, columns)
+    rows = -(-panels // columns)
+    figure = Figure((4.4 * columns, 3.4 * rows), dpi=110, layout="constrained")
+    axes = [figure.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def draw_band(ax: Axes, x: Array, values: Array, **style: Any) -> None:
+    """Draw the median over seeds of (seed, x) values, shading the middle 80%. NaN is left out."""
+    known = ~np.isnan(values).all(axis=0)
+    if known.any():
+        low, median, high = np.nanpercentile(values[:, known], [10, 50, 90], axis=0)
+        (line,) = ax.plot(x[known], median, marker="o" if known.sum() == 1 else "", **style)
+        ax.fill_between(x[known], low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+
+
+def draw_training(ax: Axes, run: Run, name: str, start: int = 0, **style: Any) -> None:
+    """Draw a column of `run.episodes`, averaged in bins if the run is long."""
+    column, episodes = run.episodes.lazy[name], run.plan.episodes
+    edges = np.linspace(0, episodes, min(episodes, _CURVE_POINTS) + 1).astype(int)
+    block, means = max(_BLOCK_CELLS // episodes, 1), []
+    for first in range(0, len(run.seeds), block):
+        sums = np.add.reduceat(column[first : first + block], edges[:-1], axis=1, dtype=np.float64)
+        complete = edges[1:] <= run.finished[first : first + block, None]
+        means.append(np.where(complete, sums / np.diff(edges), np.nan))
+    draw_band(ax, start + (edges[:-1] + edges[1:] + 1) / 2, np.concatenate(means), **style)
+    ax.set(xlabel="episode", ylabel=name.replace("_", " "))
+
+
+def draw_evaluations(ax: Axes, run: Run, name: str, start: int = 0, **style: Any) -> None:
+    """Draw a column of `run.evaluations`."""
+    draw_band(ax, start + np.array(run.plan.evaluation_points), run.evaluations[name], **style)
+    ax.set(xlabel="episode", ylabel=name.replace("_", " "))
+
+
+def draw_trajectory(axes: Sequence[Axes], run: Run, seed: int) -> None:
+    """Draw the first agent's inputs, action and value in the seed's last recorded episode."""
+    steps, names = run.trajectory(seed), run.plan.sim.spaces.names[:_MOST_INPUTS]
+    series = {name: steps["observation"][:, 0, i] for i, name in enumerate(names)}
+    series |= {"action": steps["action"][:, 0], "value": steps["value"][:, 0]}
+    for ax, (name, values) in zip(axes, series.items(), strict=False):
+        ax.plot(values, drawstyle="steps-post" if name == "action" else "default")
+        ax.set(xlabel=f"step of episode {run.recorded(seed)[-1] + 1}, seed {seed}", ylabel=name)
+
+
+def draw_rules(ax: Axes, run: Run, seed: int, choices: Sequence[str]) -> None:
+    """Draw a two-input fuzzy policy as colours, under an ellipse of one width for each rule."""
+    spaces, policy, state = run.plan.sim.spaces, run.policy(seed), run.state(seed)
+    low, high = np.array(spaces.low), np.array(spaces.high)
+    across, up = np.linspace(low, high, _MAP_POINTS).T
+    colours = ["#9ecae1", "#f0f0f0", "#fdae6b"]
+    actions = np.array([[policy((x, y)) for x in across] for y in up])
+    ax.pcolormesh(across, up, actions, cmap=ListedColormap(colours), vmin=0, vmax=len(choices) - 1)
+
+    half_span = (high - low) / 2
+    centres, diameters = (
+        low + (state["centre"] + 1) * half_span,
+        2 * half_span / state["inverse_width"],
+    )
+    ax.add_collection(
+        EllipseCollection(
+            diameters[:, 0],
+            diameters[:, 1],
+            0,
+            units="xy",
+            offsets=centres,
+            offset_transform=ax.transData,
+            facecolors="none",
+            edgecolors="#00000060",
+            linewidths=0.6,
+        ),
+        autolim=False,
+    )
+    ax.scatter(centres[:, 0], centres[:, 1], s=3, color="black")
+    keys = [Patch(color=colour, label=name) for colour, name in zip(colours, choices, strict=True)]
+    ax.legend(handles=keys, loc="lower right", fontsize="small")
+    ax.set(xlabel=spaces.names[0], ylabel=spaces.names[1], xlim=across[[0, -1]], ylim=up[[0, -1]])

@@ -1,0 +1,23 @@
+"""The progress bar, on standard error and only at a terminal."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+from .kernels.jit import Array
+
+
+@contextlib.contextmanager
+def progress_bar(episodes: int, wanted: bool) -> Iterator[Callable[[Array], None]]:
+    """Yield a function that takes each seed's count of finished episodes."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda finished: None
+        return
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Compiling, the first time only", total=episodes)
+        yield lambda finished: bar.update(task, description="Episodes", completed=finished.sum())

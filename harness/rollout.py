@@ -1,0 +1,119 @@
+"""Driving the compiled loop in short slices, between which Python can log, grow arrays or stop."""
+
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
+
+from . import kernels
+from .kernels.jit import Array
+from .learners import Learner
+from .sims import Simulator
+
+_SLICE_SECONDS = 0.05
+_EPISODE_ROWS = 4096
+_STEP_LOG_BYTES = 4 * 2**20
+
+
+class Stream(IntEnum):
+    """The independent random streams of one seed."""
+
+    TRAINING = 0
+    PERIODIC_EVALUATION = 1
+    FINAL_EVALUATION = 2
+    EVALUATION = 3
+
+
+def seed_rngs(seed: int, stream: Stream) -> Array:
+    """Return the simulator's and the learner's generators."""
+    return np.array([kernels.seed_rng(seed, 2 * stream + role) for role in range(2)])
+
+
+def score_dtype(sim: Simulator) -> np.dtype:
+    """What a greedy evaluation measures: each a mean over its episodes."""
+    return np.dtype([("return", np.float64), ("steps", np.float64)])
+
+
+def episode_dtype(sim: Simulator, learner: Learner) -> np.dtype:
+    """What is logged of each training episode."""
+    return np.dtype([("return", np.float64), ("steps", np.int32), *learner.metrics.items()])
+
+
+class Rollout:
+    """One learner's state on one simulator's, with the loop that runs them."""
+
+    def __init__(
+        self,
+        sim: Simulator,
+        learner: Learner,
+        saved: Mapping[str, Array] | None = None,
+        loop: Callable[..., int] | None = None,
+    ) -> None:
+        """Pass another rollout's `loop`, if it has the same settings, to skip looking it up."""
+        self.sim, self.learner = sim, learner
+        self.sim_state: Any = sim.build()
+        self.learner_state: Any = learner.build(sim.spaces, saved)
+        self.exchange = kernels.new_exchange(sim.spaces)
+        self.episode_dtype = episode_dtype(sim, learner)
+        self.diverged = False
+        self._budget = 64
+        arguments = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
+        self.loop = loop or kernels.compile_cached(kernels.run_episodes, *arguments)
+
+    def new_logs(self, episodes: int, record_every: int = 0) -> kernels.Logs:
+        """Allocate logs for `run`. Their size does not grow past a few megabytes."""
+        row_bytes = kernels.step_dtype(self.exchange).itemsize
+        steps = 1 + _STEP_LOG_BYTES // row_bytes if record_every else 0
+        rows = min(episodes, _EPISODE_ROWS)
+        return kernels.new_logs(self.exchange, len(self.learner.metrics), rows, steps, record_every)
+
+    def run(
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        """Run to episode `until`, or to divergence. Yield each slice's episodes and recorded steps.
+
+        A slice that stops in mid-episode is followed by slices that only finish that episode, so
+        there are regular chances to take a checkpoint.
+        """
+        cursor = logs.cursor[0]
+        while cursor["episode"] < until and not self.diverged:
+            target = int(cursor["episode"]) + 1 if cursor["under_way"] else until
+            started = time.perf_counter()
+            status = self.loop(*self._arguments(rngs, logs, target, training))
+            if status == kernels.PAUSED:
+                self._fit_budget(time.perf_counter() - started)
+            elif status == kernels.NEEDS_ROOM:
+                self.learner_state = self.learner.grow(self.learner_state)
+            self.diverged = status == kernels.DIVERGED
+            episodes, steps = (
+                logs.episodes[: cursor["episode_rows"]],
+                logs.steps[: cursor["step_rows"]],
+            )
+            cursor["episode_rows"] = cursor["step_rows"] = 0
+            yield unstructured_to_structured(episodes, self.episode_dtype, copy=True), steps.copy()
+
+    def score(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:
+        """Run the frozen greedy policy, yielding between slices. Return one `score_dtype` row."""
+        score = np.zeros(1, score_dtype(self.sim))
+        names = score.dtype.names or ()
+        for rows, _ in self.run(rngs, self.new_logs(episodes), episodes, training=False):
+            for name in names:
+                score[name] += rows[name].sum(dtype=np.float64)
+            yield
+        for name in names:
+            score[name] = np.nan if self.diverged else score[name] / episodes
+        return score
+
+    def _arguments(
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool
+    ) -> tuple[Any, ...]:
+        states = self.sim_state, self.learner_state
+        return *states, self.exchange, rngs, logs, until, self._budget, training
+
+    def _fit_budget(self, seconds: float) -> None:
+        """Aim the next slice at `_SLICE_SECONDS`. The cap covers slices that a full log ends."""
+        factor = min(_SLICE_SECONDS / max(seconds, 1e-9), 16)
+        self._budget = min(max(int(self._budget * factor), 1), 2**20)
