@@ -1,0 +1,184 @@
+import json
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+
+import fastcritic
+from fastcritic import journal, seed_job
+
+ENDLESS = [
+    sys.executable,
+    "-m",
+    "fastcritic",
+    "train",
+    "mountain-car",
+    "--episodes=3000000",
+    "--out=r.h5",
+]
+
+
+def contents(run, *groups):
+    found = {}
+    with h5py.File(run.path) as file:
+        file.visititems(
+            lambda name, item: found.update({name: item[()]} if hasattr(item, "dtype") else {})
+        )
+    return {name: data for name, data in found.items() if not groups or name.startswith(groups)}
+
+
+def test_threads_and_commits_do_not_change_the_file(monkeypatch):
+    options = {"episodes": 3000, "seeds": 5, "record": "every:70"}
+    alone = fastcritic.train("mountain-car", threads=1, **options)
+    monkeypatch.setattr(journal, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(seed_job, "_CHECKPOINT_SECONDS", 0)
+    assert_equal(contents(fastcritic.train("mountain-car", threads=3, **options)), contents(alone))
+
+
+@pytest.mark.parametrize("options", [{"record": "all"}, {"record": "none", "eval_every": 3}])
+def test_recording_and_evaluating_do_not_change_the_learning(trained, options):
+    run = fastcritic.train("mountain-car", seed=10, seeds=3, **options)
+    groups = "episodes", "state", "final"
+    assert_equal(contents(run, *groups), contents(trained, *groups))
+
+
+def test_a_seed_does_not_depend_on_its_neighbours(trained):
+    assert_equal(fastcritic.train("mountain-car", seed=12).state(), trained.state(12))
+
+
+def test_trajectories_agree_with_the_episodes():
+    settings = {"advantage_weight": 0, "gamma": 0.9}
+    run = fastcritic.train("mountain-car", episodes=2500, seeds=2, record="all", settings=settings)
+    endings = set()
+    for episode in (*range(5), *range(100, 2500, 120)):
+        steps = run.trajectory(1, episode)
+        assert steps["reward"].sum() == run.episodes["return"][1, episode]
+        assert steps["observation"][0, 0, 1] == 0
+        assert np.flatnonzero(steps["terminated"] ^ steps["truncated"]) == [
+            len(steps["reward"]) - 1
+        ]
+        position, velocity = steps["observation"][:, 0].T
+        pushed = 0.001 * (steps["action"][0, 0, 0] - 1) - 0.0025 * np.cos(3 * position[0])
+        assert_allclose(velocity[1], pushed, atol=1e-8)
+        value, error = steps["value"][:, 0], steps["td_error"][:, 0]
+        assert_allclose(error[0], -1 + 0.9 * value[1] - value[0], atol=1e-4)
+        endings.add(bool(steps["terminated"][-1]))
+    assert endings == {True, False}
+
+
+def test_by_default_the_first_seeds_record_a_hundred_episodes():
+    run = fastcritic.train("mountain-car", episodes=300, seeds=6)
+    assert [len(run.recorded(seed)) for seed in run.seeds] == [100] * 4 + [0] * 2
+    assert len(run.trajectory(3, 2)["reward"]) == run.episodes["steps"][3, 2]
+    for seed, episode in (3, 3), (5, None):
+        with pytest.raises(ValueError, match="did not record"):
+            run.trajectory(seed, episode)
+
+
+def test_the_file_opens_in_xarray_with_named_axes(trained):
+    with xarray.open_dataset(trained.path, group="episodes", engine="h5netcdf") as episodes:
+        assert episodes["return"].dims == ("seed", "episode")
+        assert_array_equal(episodes["return"].sel(seed=11), trained.episodes["return"][1])
+    with xarray.open_dataset(trained.path, group="trajectories", engine="h5netcdf") as steps:
+        assert steps["observation"].dims == ("step", "agent", "input")
+
+
+def test_a_warm_start_goes_on_from_each_seeds_learner(trained):
+    frozen = dict.fromkeys(["critic_rate", "actor_rate", "centre_rate", "width_rate"], 0)
+    first = fastcritic.train(
+        "mountain-car", init=trained, episodes=1, seed=11, seeds=4, settings=frozen
+    )
+    for seed, origin in {11: 11, 12: 12, 13: 12, 14: 10}.items():
+        assert np.isin(trained.state(origin)["value"], first.state(seed)["value"]).mean() > 0.95
+    assert (
+        fastcritic.train("mountain-car", init=first.path, episodes=1).plan.learner.actor_rate == 0
+    )
+
+
+def test_a_diverged_seed_is_reported_and_the_others_go_on(trained):
+    Path("poisoned.h5").write_bytes(trained.path.read_bytes())
+    with h5py.File("poisoned.h5", "r+") as file:
+        file["state/value"][file["state/offsets/value"][1] : file["state/offsets/value"][2]] = (
+            np.inf
+        )
+    run = fastcritic.train("mountain-car", init="poisoned.h5", seed=10, seeds=3, episodes=200)
+    assert (run.status, list(run.finished)) == (["finished", "diverged", "finished"], [200, 0, 200])
+    assert np.isnan(run.episodes["return"][1]).all()
+    assert len(run.trajectory(12)["reward"]) == run.episodes["steps"][2, -1]
+    for report in run.report(), fastcritic.evaluate("mountain-car", run):
+        scores = [entry["eval_return"] for entry in json.loads(report.to_json())["runs"]]
+        assert [score is None for score in scores] == [False, True, False]
+    with pytest.raises(ValueError, match="diverged"):
+        run.policy(11)
+
+
+def test_a_runaway_rate_diverges():
+    run = fastcritic.train("mountain-car", settings={"critic_rate": 50}, record="all")
+    assert run.status == ["diverged"]
+    assert "1 of 1 seeds diverged" in str(run)
+
+
+def assert_is_a_true_prefix(run):
+    (count,) = run.finished
+    assert run.status == ["unfinished"]
+    whole = fastcritic.train("mountain-car", episodes=int(count))
+    assert_array_equal(run.episodes["return"][0, :count], whole.episodes["return"][0])
+    assert np.isnan(run.episodes["return"][0, count:]).all()
+    assert_equal(run.state(), whole.state())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_keeps_what_was_committed(stop):
+    def hear_interrupts():  # A shell's background jobs ignore them.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(ENDLESS, stderr=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
+        while process.poll() is None and not journal.list_parts(Path("r.h5.parts")):
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert (b"is kept" in process.stderr.read()) == (stop == signal.SIGINT)
+    assert_is_a_true_prefix(fastcritic.load("r.h5"))
+    with pytest.raises(FileExistsError, match="unfinished"):
+        fastcritic.train("mountain-car", out="r.h5")
+
+
+def test_a_failed_merge_is_one_line_and_loses_nothing(trained):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (24 * 2**20, 24 * 2**20))
+
+    command = [*ENDLESS[:5], "--episodes=15000", "--record=all", "--out=r.h5"]
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "is kept" in result.stderr
+    assert fastcritic.load("r.h5").status == ["finished"]
+
+
+def test_foreign_damaged_and_newer_files_are_refused(trained):
+    content = trained.path.read_bytes()
+    Path("text.h5").write_text("hello")
+    Path("cut.h5").write_bytes(content[: len(content) // 2])
+    Path("newer.h5").write_bytes(content)
+    with h5py.File("newer.h5", "r+") as newer, h5py.File("other.h5", "w"):
+        newer.attrs["format_version"] = 999
+    for name, cause in {
+        "text": "not a",
+        "cut": "damaged",
+        "other": "not a",
+        "newer": "newer",
+    }.items():
+        with pytest.raises(ValueError, match=f"{name}.h5 .*{cause}"):
+            fastcritic.load(f"{name}.h5")
+
+
+@pytest.mark.parametrize(("observation", "cause"), [([0], "shape"), ([0, np.nan], "not finite")])
+def test_a_policy_refuses_a_bad_observation(trained, observation, cause):
+    with pytest.raises(ValueError, match=cause):
+        trained.policy()(observation)
