@@ -42,8 +42,17 @@ from .rule_growth import (
     strongest_rule,
 )
 from .rule_layout import fit_boxes, sort_rules
-from .rule_updates import review, td_error, track_errors, update_actor, update_critic, update_shapes
+from .rule_updates import (
+    clear_trace,
+    review,
+    td_error,
+    track_errors,
+    update_actor,
+    update_critic,
+    update_shapes,
+)
 from .rules import RuleBase, fire, infer, new_firing, new_rules, normalise
+from .schedule import fade
 
 __all__ = [
     "DIVERGED",
@@ -65,9 +74,11 @@ __all__ = [
     "begin",
     "choose_continuous",
     "choose_discrete",
+    "clear_trace",
     "compile_cached",
     "decide",
     "distance_to_centres",
+    "fade",
     "find_twin",
     "finish",
     "fire",

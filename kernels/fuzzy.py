@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .exploration import choose_continuous, choose_discrete, noise_from_value
-from .jit import Array, Record, f32, helper, kernel
-from .lanes import LANES, broadcast, store
+from .jit import Array, Record, f32, helper, kernel, record
+from .lanes import LANES
 from .protocol import Exchange, act, begin, finish, has_room, learn
 from .rng import uniform
 from .rule_growth import (
@@ -20,6 +20,7 @@ from .rule_growth import (
 )
 from .rule_layout import fit_boxes, sort_rules
 from .rule_updates import (
+    clear_trace,
     review,
     td_error,
     track_errors,
@@ -28,28 +29,15 @@ from .rule_updates import (
     update_shapes,
 )
 from .rules import RuleBase, fire, infer, normalise
+from .schedule import fade
 
 FUZZY_METRICS = ("rules", "insertions", "merges")
 
-PROGRESS = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("episodes", "merge_cursor", "unsorted", "insertions", "steps", "shape_wait")
-    ]
-    + [
-        (name, np.float32)
-        for name in (
-            "critic_rate",
-            "actor_rate",
-            "shape_pace",
-            "noise",
-            "inheritance",
-            "gap",
-            "strained_gap",
-        )
-    ],
-    align=True,
+PROGRESS = record(
+    i8="episodes merge_cursor unsorted insertions steps shape_wait",
+    f4="critic_rate actor_rate shape_pace noise inheritance gap strained_gap",
 )
+"""`unsorted` counts steps since the last sort. A gap is a square distance that calls for a rule."""
 
 # Scaled inputs stop here, so that square distances stay finite and unused rules stay farthest.
 _INPUT_LIMIT = 1e3
@@ -57,10 +45,16 @@ _INPUT_LIMIT = 1e3
 _STEPS_PER_MERGE_CHECK = 32
 _STEPS_PER_BOX_FIT = 256
 _STEPS_PER_SORT = 8192
+# Once their rates have faded below this share, shapes stop learning and rules stop merging.
+_SETTLED = 1e-3
 
 
 def moment_dtype(inputs: int, outputs: int) -> np.dtype:
-    """What an agent saw, thought and did at one step."""
+    """What an agent saw, thought and did at one step.
+
+    `estimate` is what the TD error compares: V, plus m·A of a discrete choice. `revised` and
+    `overlap` are from `review`, a step later.
+    """
     fields = [
         ("x", np.float32, (inputs,)),
         ("outputs", np.float32, (outputs,)),
@@ -90,18 +84,10 @@ class FuzzyState(NamedTuple):
     moments: Array
     """`moment_dtype` (agents, 2): NOW and BEFORE."""
     firing: Array
-    """`new_firing` (agents, 2): φ NOW, and Φ BEFORE."""
-    traces: Array
-    """float32 (agents, capacity)."""
+    """`new_firing` (agents, 3): φ NOW, Φ BEFORE, and the TRACE."""
 
 
-NOW, BEFORE = range(2)
-
-
-@helper
-def _fade(age: float, power: float, end: float) -> float:
-    """Move from 1 towards `end`, and be halfway there at an `age` of 1."""
-    return end + (1 - end) / (1 + age**power)
+NOW, BEFORE, TRACE = range(3)
 
 
 @begin.register(FuzzyState)
@@ -110,12 +96,13 @@ def begin_fuzzy(learner: FuzzyState) -> None:
     settings, progress = learner.settings[0], learner.progress[0]
     age, power = progress.episodes, settings.fade_power
     rate_age = age / settings.rate_half_life
-    progress.critic_rate = settings.critic_rate * _fade(rate_age, power, settings.critic_end)
-    progress.actor_rate = settings.actor_rate * _fade(rate_age, power, settings.actor_end)
-    progress.shape_pace = _fade(age / settings.shape_half_life, power, settings.shape_end)
+    progress.critic_rate = settings.critic_rate * fade(rate_age, power, settings.critic_end)
+    progress.actor_rate = settings.actor_rate * fade(rate_age, power, settings.actor_end)
+    pace = fade(age / settings.shape_half_life, power, settings.shape_end)
+    progress.shape_pace = pace if pace > _SETTLED else 0
     noise_age = age / settings.noise_half_life
-    progress.noise = settings.noise * _fade(noise_age, power, settings.noise_end)
-    progress.inheritance = 1 - (1 - settings.inheritance) * _fade(noise_age, power, 0.0)
+    progress.noise = settings.noise * fade(noise_age, power, settings.noise_end)
+    progress.inheritance = 1 - (1 - settings.inheritance) * fade(noise_age, power, 0.0)
     # Comparing distances spares every step an exponential.
     progress.gap = -2 * math.log(settings.coverage)
     refining = age >= settings.refine_after
@@ -124,8 +111,8 @@ def begin_fuzzy(learner: FuzzyState) -> None:
     # Starting at another step in each episode spreads the shape updates along a repeated path.
     progress.shape_wait = 1 + age % settings.shape_interval
     fit_boxes(learner.rules)
-    for b in range(learner.traces.size // LANES):
-        store(learner.traces, b, broadcast(0))
+    for agent in range(len(learner.firing)):
+        clear_trace(learner.firing[agent, TRACE])
 
 
 @helper
@@ -170,8 +157,9 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
         now, firing = learner.moments[agent, NOW], learner.firing[agent, NOW]
         before, share = learner.moments[agent, BEFORE], learner.firing[agent, BEFORE]
         learner.moments[agent, BEFORE] = now
+        # `learn` needs these. Here, their latency hides behind that of firing.
         normalise(firing, now.strength, share)
-        before.revised, before.overlap = review(rules, share, learner.traces[agent])
+        before.revised, before.overlap = review(rules, share, learner.firing[agent, TRACE])
 
         for i in range(len(now.x)):
             x = (exchange.observation[agent, i] - learner.scaling[0, i]) * learner.scaling[1, i]
@@ -198,6 +186,18 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
             choose_continuous(now.outputs, bounds, noise, rng, now.draws, action)
 
 
+@helper
+def _learn_shapes(learner: FuzzyState, before: Record, share: Array, error: float) -> None:
+    settings, rules, pace = learner.settings[0], learner.rules, learner.progress[0].shape_pace
+    track_errors(rules, share, error, settings.error_rate)
+    if pace * (settings.centre_rate + settings.width_rate) > 0:
+        output = -1 if settings.exact_gradient else before.choice
+        centres, widths = settings.centre_rate * pace * error, settings.width_rate * pace * error
+        update_shapes(
+            rules, share, before.x, before.revised, output, centres, widths, settings.min_width
+        )
+
+
 @learn.register(FuzzyState)
 @kernel
 def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> None:
@@ -209,25 +209,17 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
         progress.shape_wait = settings.shape_interval
     for agent in range(len(learner.moments)):
         before = learner.moments[agent, BEFORE]
-        share = learner.firing[agent, BEFORE]
+        share, trace = learner.firing[agent, BEFORE], learner.firing[agent, TRACE]
         ahead = f32(0) if terminated else learner.moments[agent, NOW].estimate
-        value, overlap = before.revised, before.overlap
-        drift = value - before.value
+        drift = before.revised - before.value
         error = td_error(exchange.reward[agent], settings.gamma, before.estimate + drift, ahead)
         exchange.td_error[agent] = error
 
         if reshaping:
-            track_errors(rules, share, error, settings.error_rate)
-        if reshaping and (settings.centre_rate > 0 or settings.width_rate > 0):
-            output = -1 if settings.exact_gradient else before.choice
-            centres = settings.centre_rate * progress.shape_pace * error
-            widths = settings.width_rate * progress.shape_pace * error
-            update_shapes(
-                rules, share, before.x, value, output, centres, widths, settings.min_width
-            )
+            _learn_shapes(learner, before, share, error)
 
         rate, decay = progress.critic_rate, settings.gamma * settings.trace_decay
-        update_critic(rules, share, learner.traces[agent], rate, decay, error, drift, overlap)
+        update_critic(rules, share, trace, rate, decay, error, drift, before.overlap)
         change = progress.actor_rate * error
         if learner.action_bounds.size == 0:
             update_actor(rules, share, before.choice, change)

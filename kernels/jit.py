@@ -35,3 +35,9 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Like `kernel`, but for compiled callers only, which makes it quicker to compile."""
     return register_jitable(**OPTIONS)(function)
+
+
+def record(**fields: str) -> np.dtype:
+    """Return a record type of scalars, such as `record(f4="value error", i8="steps")`."""
+    named = [(name, code) for code, names in fields.items() for name in names.split()]
+    return np.dtype(named, align=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import Array, Record, helper
+from .jit import Array, Record, helper, record
 from .protocol import (
     RUNNING,
     TERMINATED,
@@ -26,17 +26,9 @@ DONE, PAUSED, NEEDS_ROOM, DIVERGED = range(4)
 SIM_RNG, LEARNER_RNG = range(2)
 RETURN, STEPS, FIRST_METRIC = range(3)
 
-CURSOR = np.dtype(
-    [
-        ("episode", np.int64),  # episodes finished
-        ("steps", np.int64),  # of the episode under way
-        ("reward", np.float64),  # of the episode under way
-        ("episode_rows", np.int64),  # rows of the logs in use, which the caller empties
-        ("step_rows", np.int64),
-        ("under_way", np.bool_),
-    ],
-    align=True,
-)
+CURSOR = record(i8="episode steps episode_rows step_rows", f8="reward", b1="under_way")
+"""`episode` counts those finished; `steps` and `reward` belong to the one under way. The counts of
+rows say how full the logs are: the caller takes the rows, and sets them to 0."""
 
 
 class Logs(NamedTuple):

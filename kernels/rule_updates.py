@@ -1,13 +1,13 @@
 """How a rule base learns from one TD error δ.
 
 Equation numbers are those of Wang, Cheng and Yi (2006). `share` is always the list from
-`normalise`, for the input at which the step began. `trace` is float32, with an entry for each rule
-of capacity.
+`normalise`, for the input at which the step began. `trace` comes from `new_firing` too, but
+entry b holds the eligibility of block b, and its list names the blocks that are `live`.
 """
 
 from .jit import Array, f32, kernel
-from .lanes import blocks_for, broadcast, if_less, load, store, total
-from .rules import RuleBase, listed, offset
+from .lanes import broadcast, if_less, load, store, total
+from .rules import END, RuleBase, listed, offset
 
 # Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
 _TRACE_FLOOR = 1e-20
@@ -25,7 +25,7 @@ def review(rules: RuleBase, share: Array, trace: Array) -> tuple[float, float]:
     value, overlap = broadcast(0), broadcast(0)
     for entry in listed(share):
         value += load(entry.phi, 0) * load(rules.blocks[entry.block].value, 0)
-        overlap += load(entry.phi, 0) * load(trace, entry.block)
+        overlap += load(entry.phi, 0) * load(trace[entry.block].phi, 0)
     return total(value), total(overlap)
 
 
@@ -47,14 +47,29 @@ def update_critic(
     eq. 8, v += αδΦ.
     """
     novelty, change = f32(1) - rate * decay * overlap, rate * (error + drift)
-    for b in range(blocks_for(rules.size[0])):
-        value, faded = rules.blocks[b].value, load(trace, b) * decay + _TRACE_FLOOR
-        store(trace, b, faded)
+    live = 0
+    for entry in listed(trace):
+        value, eligibility = rules.blocks[entry.block].value, trace[entry.block].phi
+        faded = load(eligibility, 0) * decay + _TRACE_FLOOR
+        store(eligibility, 0, faded)
         store(value, 0, load(value, 0) + change * faded)
+        live += 1
     for entry in listed(share):
-        value, phi = rules.blocks[entry.block].value, load(entry.phi, 0)
-        store(trace, entry.block, load(trace, entry.block) + novelty * phi)
+        value, phi, own = rules.blocks[entry.block].value, load(entry.phi, 0), trace[entry.block]
+        store(own.phi, 0, load(own.phi, 0) + novelty * phi)
         store(value, 0, load(value, 0) + (change * novelty - rate * drift) * phi)
+        if not own.live:
+            own.live, trace[live].block, trace[live + 1].block = True, entry.block, END
+            live += 1
+
+
+@kernel
+def clear_trace(trace: Array) -> None:
+    """Forget all eligibility, as at the start of an episode."""
+    for entry in listed(trace):
+        store(trace[entry.block].phi, 0, broadcast(0))
+        trace[entry.block].live = False
+    trace[0].block = END
 
 
 @kernel

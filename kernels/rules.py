@@ -9,7 +9,7 @@ box, and a step touches only the blocks whose box holds the input.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -41,7 +41,9 @@ END = 2**32 - 1
 """Closes a firing list. Unlike a count, it stops LLVM unrolling these short loops."""
 
 # The padding keeps each entry's lanes on one cache line.
-_FIRING = np.dtype([("phi", np.float32, (LANES,)), ("block", np.uint32), ("padding", np.uint8, 60)])
+_ENTRY = np.dtype(
+    [("phi", np.float32, (LANES,)), ("block", np.uint32), ("live", np.bool_), ("pad", np.uint8, 59)]
+)
 
 
 class RuleBase(NamedTuple):
@@ -86,13 +88,14 @@ def new_firing(rules: RuleBase, *shape: int) -> Array:
 
     Each entry names a `block` and holds `phi`, the firing of its rules.
     """
-    firing = aligned_zeros((*shape, len(rules.blocks) + 1), _FIRING)
+    firing = aligned_zeros((*shape, len(rules.blocks) + 1), _ENTRY)
     firing["block"] = END
     return firing
 
 
 @helper
 def listed(firing: Array) -> Iterator[Record]:
+    """Yield the entries of a firing list."""
     n = 0
     while firing[n].block != END:
         yield firing[n]
@@ -124,39 +127,46 @@ def _boxes_around(box: Record, x: Array) -> int:
     return bits_less(outside, 0)
 
 
+@helper
+def _fire_blocks(
+    rules: RuleBase, x: Array, firing: Array, everywhere: bool, shift: float
+) -> tuple[float, float]:
+    """Fire the blocks around `x` or, with `shift` taken off each distance, those `everywhere`."""
+    blocks, entries = blocks_for(rules.size[0]), np.uint64(0)
+    strength, least = broadcast(1e-30), broadcast(np.inf)
+    for group in range(blocks_for(blocks)):
+        todo = (1 << min(LANES, blocks - group * LANES)) - 1
+        if not everywhere:
+            todo &= _boxes_around(rules.boxes[group], x)
+        while todo:
+            b = np.uint64(group * LANES + trailing_zeros(todo))
+            todo &= todo - 1
+            distance = _square_distance(rules.blocks[b], x)
+            least = lesser(distance, least)
+            if everywhere:  # At a vast distance, rounding could leave it far below 0.
+                distance = if_less(distance, shift, 0, distance - shift)
+            phi = if_less(rules.reach, distance, 0, exp2(distance * _POWER_PER_DISTANCE))
+            firing[entries].block = b
+            store(firing[entries].phi, 0, phi)
+            entries += np.uint64(1)
+            strength += phi
+    firing[entries].block = END
+    return total(strength), lowest(least)
+
+
 @kernel
 def fire(rules: RuleBase, x: Array, firing: Array) -> tuple[float, float]:
     """List φ_j = exp(-d_j / 2), where d_j = Σ_i (x_i - μ_ij)² / σ_ij² (eq. 2), in `firing`.
 
-    Return Σφ and the least d_j. Far from every rule, all φ are
-    scaled up so that the largest is 1: normalising cancels the scale, and never meets 0 / 0.
+    Return Σφ and the least d_j. Far from every rule, all φ are scaled up so that the largest is 1:
+    normalising cancels the scale, and never meets 0 / 0.
     """
-    blocks = blocks_for(rules.size[0])
-    shift, everywhere = f32(0), False
-    while True:
-        entries, strength, least = np.uint64(0), broadcast(0), broadcast(np.inf)
-        for group in range(blocks_for(blocks)):
-            todo = (1 << min(LANES, blocks - group * LANES)) - 1
-            if not everywhere:
-                todo &= _boxes_around(rules.boxes[group], x)
-            while todo:
-                b = np.uint64(group * LANES + trailing_zeros(todo))
-                todo &= todo - 1
-                distance = _square_distance(rules.blocks[b], x)
-                excess = distance - shift
-                phi = exp2(lesser(1, excess * _POWER_PER_DISTANCE))
-                phi = if_less(rules.reach, excess, 0, phi)
-                firing[entries].block = b
-                store(firing[entries].phi, 0, phi)
-                entries += np.uint64(1)
-                strength += phi
-                least = lesser(distance, least)
-        nearest = lowest(least)
-        # Only beside a strong rule is what the cut leaves out negligible.
-        if f32(2) * nearest < rules.reach or shift > 0:
-            firing[entries].block = END
-            return total(strength) + f32(1e-30), nearest
-        shift, everywhere = nearest if everywhere else shift, True
+    strength, nearest = _fire_blocks(rules, x, firing, False, f32(0))
+    # Only beside a strong rule is what the cut leaves out negligible.
+    if not f32(2) * nearest < rules.reach:
+        for _ in range(2):  # The first pass finds the nearest rule, and the second scales by it.
+            strength, nearest = _fire_blocks(rules, x, firing, True, nearest)
+    return strength, nearest
 
 
 @kernel

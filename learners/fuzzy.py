@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from fastcritic.kernels import LANES, FuzzyState, Spaces, aligned_zeros, new_firing, new_rules
+from fastcritic.kernels import LANES, FuzzyState, Spaces, new_firing, new_rules
 from fastcritic.kernels.fuzzy import FUZZY_METRICS, PROGRESS, moment_dtype
 from fastcritic.kernels.jit import Array
 
@@ -51,6 +51,25 @@ _PAPER = {
     "noise_end": 1.0,
 }
 
+_COMPACT = {
+    "max_rules": 64,
+    "gamma": 0.988,
+    "critic_rate": 0.29,
+    "actor_rate": 0.011,
+    "trace_decay": 0.99,
+    "noise": 0.05,
+    "coverage": 0.48,
+    "strain_floor": 29.0,
+    "overlap": 0.47,
+    "cover_width": 0.146,
+    "min_width": 0.076,
+    "inheritance": 0.85,
+    "merge_tolerance": 0.3,
+    "centre_rate": 1.7e-5,
+    "width_rate": 2e-7,
+    "rate_half_life": 1400,
+}
+
 
 class FuzzyActorCritic(Learner):
     """Gaussian rules that serve as both actor and critic, and that grow, move and merge.
@@ -59,7 +78,7 @@ class FuzzyActorCritic(Learner):
     """
 
     name = "fuzzy"
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER}
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER, "compact": _COMPACT}
     sizes: ClassVar[Mapping[str, str]] = {"rules": "value"}
 
     gamma: float = Field(0.9895, ge=0, le=1)
@@ -110,7 +129,7 @@ class FuzzyActorCritic(Learner):
     initial_spread: float = Field(0.0, ge=0, le=1e6)
     """A new rule's value and weights also get uniform noise of up to this size."""
 
-    merge_distance: float = Field(0.063, ge=0, le=1e3)
+    merge_distance: float = Field(0.072, ge=0, le=1e3)
     """d_c: rules whose centres and widths lie this close may merge. 0 turns merging off."""
     merge_tolerance: float = Field(2.8, ge=0, le=1e9)
     """They merge only if their values differ by at most this."""
@@ -158,8 +177,7 @@ class FuzzyActorCritic(Learner):
             scaling=np.array([(low + high) / 2, 2 / (high - low)], np.float32),
             action_bounds=np.array([spaces.action_low, spaces.action_high], np.float32),
             moments=np.zeros((spaces.agents, 2), moment_dtype(spaces.inputs, spaces.outputs)),
-            firing=new_firing(rules, spaces.agents, 2),
-            traces=aligned_zeros((spaces.agents, len(rules.blocks) * LANES)),
+            firing=new_firing(rules, spaces.agents, 3),
         )
         if saved:
             rules.size[0], in_use = count, np.divmod(np.arange(count), LANES)
@@ -175,19 +193,13 @@ class FuzzyActorCritic(Learner):
         return rules | {counter: state.progress[counter].copy() for counter in _COUNTERS}
 
     def grow(self, state: FuzzyState) -> FuzzyState:
-        agents, capacity = state.traces.shape
-        inputs, outputs = (state.rules.blocks[field].shape[1] for field in ("centre", "weight"))
-        rules = new_rules(2 * capacity, inputs, outputs, self.min_firing)
-        firing, traces = new_firing(rules, agents, 2), aligned_zeros((agents, 2 * capacity))
-        for new, old in (
-            (rules.blocks, state.rules.blocks),
-            (rules.boxes, state.rules.boxes),
-            (rules.size, state.rules.size),
-            (firing, state.firing),
-            (traces, state.traces),
-        ):
-            new[..., : old.shape[-1]] = old
-        return state._replace(rules=rules, firing=firing, traces=traces)
+        old = state.rules
+        inputs, outputs = (old.blocks[field].shape[1] for field in ("centre", "weight"))
+        rules = new_rules(2 * len(old.blocks) * LANES, inputs, outputs, self.min_firing)
+        firing = new_firing(rules, *state.firing.shape[:-1])
+        for larger, array in zip((*rules[:3], firing), (*old[:3], state.firing), strict=True):
+            larger[..., : array.shape[-1]] = array
+        return state._replace(rules=rules, firing=firing)
 
 
 def _by_rule(field: Array) -> Array:

@@ -64,6 +64,7 @@ class MountainCarPaper(MountainCar):
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "fuzzy": {
             "critic_rate": 1.1,
+            "rate_half_life": 70,
             "trace_decay": 0.8,
             "noise": 0.95,
             "noise_end": 0.01,

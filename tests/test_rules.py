@@ -80,7 +80,7 @@ def test_critic_equals_the_online_lambda_return(decay):
     plain = unpack(rules)
     features = [naive.shares(plain, x) for x in path]
 
-    trace, stale = np.zeros(48, np.float32), naive.outputs_at(rules, path[0])[0]
+    trace, stale = k.new_firing(rules), naive.outputs_at(rules, path[0])[0]
     for x, ahead, reward in zip(path, path[1:], rewards, strict=False):
         share, next_value = share_list(rules, x), naive.outputs_at(rules, ahead)[0]
         value, overlap = k.review(rules, share, trace)

@@ -1,0 +1,117 @@
+"""The fuzzy learner's results on Mountain Car, as docs/fuzzy.md quotes them. Needs Gymnasium.
+
+Tuning used seeds from 1,000,000 up. These use seeds from 0.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import fastcritic
+from fastcritic.intervals import estimate, successes
+from fastcritic.reports import text_table
+
+Train = Callable[..., fastcritic.Run]
+
+SOLVED = -110
+THIN = {"coverage": 0.45}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "defaults": {},
+    "no centre or width learning": {"centre_rate": 0, "width_rate": 0},
+    "no merging": {"merge_distance": 0},
+    "no TD-driven insertion": {"strained_coverage": 0},
+    "coverage 0.45": THIN,
+    "coverage 0.45, no TD-driven insertion": THIN | {"strained_coverage": 0},
+    "no traces": {"trace_decay": 0},
+    "no actor in δ": {"advantage_weight": 0},
+    "new rules start at 0": {"inheritance": 0},
+    "new rules inherit all": {"inheritance": 1},
+    "printed shape equations and rates": {
+        "exact_gradient": False,
+        "centre_rate": 0.05,
+        "width_rate": 0.03,
+    },
+    "summed weights on merging": {"sum_on_merge": True},
+    "printed noise": {"noise": 1, "noise_from_value": True},
+    "no cut on firing": {"min_firing": 1e-12},
+    "shapes learn every step": {"shape_interval": 1},
+    "preset compact": dict(fastcritic.FuzzyActorCritic.presets["compact"]),
+}
+
+
+LONG_RUNS: dict[str, tuple[int, dict[str, Any]]] = {
+    "defaults": (16, {}),
+    "no TD-driven insertion": (8, {"strained_coverage": 0}),
+    "the actor keeps its full rate": (4, {"actor_end": 1}),
+}
+
+
+def gymnasium_return(policy: Callable[[Any], Any], name: str, episodes: int = 100) -> float:
+    env, total = gymnasium.make(name), 0.0
+    for episode in range(episodes):
+        observation, over = env.reset(seed=episode)[0], False
+        while not over:
+            observation, reward, terminated, truncated, _ = env.step(policy(observation))
+            total, over = total + float(reward), terminated or truncated
+    return total / episodes
+
+
+def episodes_to_solve(train: Train, **options: Any) -> np.ndarray:
+    """Return the first episode after which the greedy policy averages -110, or else 201."""
+    solved = train(episodes=200, eval_every=1, **options).evaluations["return"] >= SOLVED
+    return np.where(solved.any(axis=1), solved.argmax(axis=1) + 1, 201)
+
+
+def in_gymnasium(train: Train) -> str:
+    run = train(seeds=100)
+    returns = np.array([gymnasium_return(run.policy(seed), "MountainCar-v0") for seed in run.seeds])
+    rules = run.episodes["rules"][:, -1]
+    rows = [
+        ["seeds at -110 or better", successes(returns >= SOLVED)],
+        ["median return", estimate(returns, digits=2)],
+        ["worst return", returns.min()],
+        ["median rules", estimate(rules, digits=0)],
+        ["most rules", int(rules.max())],
+    ]
+    return text_table(["500 episodes, scored in Gymnasium", "result"], rows)
+
+
+def ablations(train: Train) -> str:
+    rows = []
+    for name, settings in ABLATIONS.items():
+        run = train(seeds=200, settings=settings)
+        returns = np.nan_to_num(run.final["return"], nan=-200)
+        rules = estimate(run.episodes["rules"][:, -1], np.mean, digits=0)
+        solving = estimate(episodes_to_solve(train, seeds=100, settings=settings), digits=0)
+        rows.append([name, successes(returns >= SOLVED), estimate(returns), rules, solving])
+    header = ["500 episodes", "seeds at -110", "median return", "mean rules", "episodes to solve"]
+    return text_table(header, rows)
+
+
+def long_runs(train: Train) -> str:
+    rows = []
+    for name, (seeds, settings) in LONG_RUNS.items():
+        run = train(seeds=seeds, episodes=500_000, settings=settings)
+        report = fastcritic.evaluate("mountain-car", run, episodes=2000)
+        returns = np.array([entry["eval_return"] for entry in report.runs], float)
+        rows.append([name, successes(returns >= -101), estimate(returns, digits=2), returns.min()])
+    return text_table(["500,000 episodes", "seeds at -101", "median return", "worst"], rows)
+
+
+def main() -> None:
+    studies = {study.__name__: study for study in (in_gymnasium, ablations, long_runs)}
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "run.h5")
+        train = partial(fastcritic.train, "mountain-car", record="none", out=out, force=True)
+        for name in sys.argv[1:] or studies:
+            print(studies[name](train), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
