@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .evaluation import evaluate as evaluate
+    from .learners import HLADP as HLADP
     from .learners import FuzzyActorCritic as FuzzyActorCritic
     from .plots import plot as plot
     from .registry import catalogue as catalogue
@@ -12,17 +13,26 @@ if TYPE_CHECKING:
     from .reproduction import reproduce as reproduce
     from .run import Run as Run
     from .run import load as load
+    from .sims import CartPole as CartPole
+    from .sims import Intersection as Intersection
     from .sims import MountainCar as MountainCar
     from .sims import MountainCarPaper as MountainCarPaper
+    from .sims import Scenario as Scenario
+    from .sims import Traffic as Traffic
     from .training import train as train
 
 # Importing `fastcritic.kernels` runs this file too, so nothing loads until it is asked for.
 _HOMES = {
+    "CartPole": "sims",
     "FuzzyActorCritic": "learners",
+    "HLADP": "learners",
+    "Intersection": "sims",
     "MountainCar": "sims",
     "MountainCarPaper": "sims",
     "Report": "reports",
     "Run": "run",
+    "Scenario": "sims",
+    "Traffic": "sims",
     "catalogue": "registry",
     "evaluate": "evaluation",
     "load": "run",

@@ -1,9 +1,10 @@
 """Turning bad input into one line that names the cause."""
 
 import difflib
+import reprlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -33,10 +34,21 @@ def validated(model: type[Model], values: Mapping[str, Any], owner: str = "") ->
         fault = error.errors()[0]
         name = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
-            raise unknown(f"{owner} setting", name, model.model_fields) from None
-        subject = f"{owner} {name}={fault['input']!r}" if name else owner
+            *parents, key = map(str, fault["loc"])
+            place = f"{owner} {'.'.join(parents)}".strip(" :")
+            raise ValueError(f"{place}: {unknown('setting', key, _keys(model, parents))}") from None
+        value = "" if isinstance(fault["input"], dict) else f"={reprlib.repr(fault['input'])}"
+        subject = f"{owner} {name}{value}" if name else owner
         reason = fault["msg"].removeprefix("Value error, ")
-        raise ValueError(f"{subject.strip()}: {reason[0].lower()}{reason[1:]}") from None
+        raise ValueError(f"{subject.strip(' :')}: {reason[0].lower()}{reason[1:]}") from None
+
+
+def _keys(model: Any, parents: list[str]) -> list[str]:
+    """Return the keys that the table at this path may have."""
+    for parent in parents:
+        is_table_of_tables = get_origin(model) is dict
+        model = get_args(model)[1] if is_table_of_tables else model.model_fields[parent].annotation
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def check_output(path: Path, force: bool) -> None:

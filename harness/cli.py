@@ -45,7 +45,7 @@ def train(
     """Train a learner on a simulator, and save the run.
 
     Args:
-        sim: A simulator from `fastcritic list`.
+        sim: A simulator from `fastcritic list`, or a scenario's TOML file.
         learner: By default, the one that does best on the simulator.
         preset: A named group of the learner's settings, such as `paper`.
         episodes: Episodes for each seed. Each simulator has a default.
@@ -85,27 +85,38 @@ def evaluate(
     sim: str,
     /,
     *,
-    run: Path,
+    run: Path | None = None,
+    controller: str | None = None,
     episodes: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
+    seeds: int | None = None,
     threads: int | None = None,
     assignments: Assignments = (),
     json: bool = False,
 ) -> None:
-    """Score a run's frozen, greedy policies on fresh episodes.
+    """Score a run's frozen, greedy policies, or a classical signal controller.
 
     Args:
-        sim: A simulator from `fastcritic list`.
+        sim: A simulator from `fastcritic list`, or a scenario's TOML file.
         run: The run file.
-        episodes: Episodes for each of the run's seeds. Each simulator has a default.
-        seed: The seed of the first policy's episodes.
+        controller: A controller from `fastcritic list`. It is first tuned on other demand.
+        episodes: Episodes for each seed. Each simulator has a default.
+        seed: The first seed of the episodes. By default the run's own, or 0.
+        seeds: For a controller, how many seeds.
         threads: By default, one for each core.
         assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
         json: Print one JSON object.
     """
     settings = _parse(assignments)
     report = fastcritic.evaluate(
-        sim, run, episodes=episodes, seed=seed, settings=settings, threads=threads
+        sim,
+        run,
+        controller=controller,
+        episodes=episodes,
+        seed=seed,
+        seeds=seeds,
+        settings=settings,
+        threads=threads,
     )
     _print(report, json)
 
@@ -152,7 +163,7 @@ def reproduce(
     """Redo a paper's experiments, and write their figures and tables.
 
     Args:
-        paper: `fuzzy`. By default, every paper.
+        paper: `fuzzy` or `hladp`. By default, every paper.
         out: The folder to write to.
         seeds: Fewer seeds give a quicker, rougher answer.
         force: Overwrite earlier results.
@@ -163,10 +174,10 @@ def reproduce(
 
 @app.command(name="list")
 def list_names(name: str | None = None, /) -> None:
-    """List the simulators and learners, or the settings of one.
+    """List the simulators, learners and controllers, or the settings of one.
 
     Args:
-        name: A simulator or a learner.
+        name: A simulator, a learner or a controller.
     """
     from .listing import describe_all, describe_settings
 

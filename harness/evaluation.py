@@ -1,71 +1,127 @@
-"""Scoring frozen, greedy policies on fresh episodes."""
+"""Scoring frozen, greedy policies and classical controllers, through the same loop."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from .checks import validated
+from .checks import look_up, validated
+from .kernels.jit import Array
+from .learners import Controller, Learner
 from .plan import Count, Seed
-from .registry import make_learner, make_sim, split_settings
+from .registry import CONTROLLERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .reports import Report, seed_entry
 from .rollout import Rollout, Stream, score_dtype, seed_rngs
 from .run import Run, load
-from .run_format import DIVERGED, FINISHED
+from .run_format import DIVERGED, FINISHED, UNFINISHED
 from .sims import Simulator
+from .tuning import tune
 from .workers import Job, run_jobs, thread_count
 
 
 class _Request(BaseModel):
     episodes: Count
     seed: Seed
+    seeds: Annotated[int, Field(ge=1, le=10**6)]
+    threads: int
 
 
 def evaluate(
-    sim: str | Simulator,
-    run: Run | str | PathLike[str],
+    sim: SimLike,
+    run: Run | str | PathLike[str] | None = None,
     *,
+    controller: str | Controller | None = None,
     episodes: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
+    seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
 ) -> Report:
-    """Score each policy of a run for `episodes` episodes.
+    """Score each policy of a run, or a controller on each of `seeds` seeds.
 
-    The run's first policy meets the episodes of `seed`, its second those of `seed + 1`, and so on.
+    The first meets the episodes of `seed`, the second those of `seed + 1`, and so on. These are the
+    episodes on which `train` scores those seeds, and none is ever trained or tuned on.
     """
-    sim_settings, learner_settings = split_settings(settings)
+    if (run is None) == (controller is None):
+        raise ValueError("give either --run or --controller")
+    if run is not None and seeds is not None:
+        raise ValueError("--seeds is for a controller: a run is scored on each of its own")
+    sim_settings, own_settings = split_settings(settings)
     simulator = make_sim(sim, sim_settings)
-    episodes = simulator.final_episodes if episodes is None else episodes
-    request = validated(_Request, {"episodes": episodes, "seed": seed})
-    threads = thread_count(threads)
-    source = run if isinstance(run, Run) else load(run)
-    source.check_fits(simulator)
-    learner = make_learner(source.plan.learner, learner_settings)
-    names = score_dtype(simulator).names or ()
-    unscored = dict.fromkeys(names, float("nan"))
-    entries = [
-        seed_entry(number, status, unscored, **dict.fromkeys(learner.sizes))
-        for number, status in zip(source.seeds, source.status, strict=True)
-    ]
-    loop = Rollout(simulator, learner).loop
+    source = run if run is None or isinstance(run, Run) else load(run)
+    numbers = source.seeds if source else range(1)
+    given = {"episodes": episodes, "seed": seed, "seeds": seeds}
+    defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}
+    chosen = {name: defaults[name] if value is None else value for name, value in given.items()}
+    request = validated(_Request, chosen | {"threads": thread_count(threads)})
+    if source:
+        return _evaluate_run(simulator, source, own_settings, request)
+    if not isinstance(controller, Controller):
+        controller = look_up("controller", str(controller), CONTROLLERS)()
+    return _evaluate_controller(simulator, controller, own_settings, request)
+
+
+def _evaluate_run(sim: Simulator, run: Run, settings: dict[str, Any], request: _Request) -> Report:
+    learner = make_learner(run.plan.learner, settings)
+    sim = fit_sim(sim, learner, run.plan.sim)
+    run.check_fits(sim)
+    usable = set(run.usable_seeds)
+    without = {
+        seed: DIVERGED if status == DIVERGED else UNFINISHED
+        for seed, status in zip(run.seeds, run.status, strict=True)
+        if seed not in usable
+    }
+    return _score(sim, learner, request, run.seeds, run.state, without)
+
+
+def _evaluate_controller(
+    sim: Simulator, controller: Controller, settings: dict[str, Any], request: _Request
+) -> Report:
+    given = make_learner(controller, settings)
+    sim = fit_sim(sim, given)
+    if getattr(sim, "view", None) not in ("phases", given.sim_settings["view"]):
+        raise ValueError(f"{given.name} needs a traffic scenario, with its own choice of sim.view")
+    started = time.perf_counter()
+    (sim, tuned), choices = tune(sim, given, request.threads)
+    tuning = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
+    numbers = range(request.seed, request.seed + request.seeds)
+    report = _score(sim, tuned, request, numbers, lambda number: {}, {})
+    report.extra.update(tuning)
+    return report
+
+
+def _score(
+    sim: Simulator,
+    learner: Learner,
+    request: _Request,
+    numbers: range,
+    state_of: Callable[[int], Mapping[str, Array]],
+    without_policy: Mapping[int, str],
+) -> Report:
+    names = score_dtype(sim).names or ()
+    unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(learner.sizes)
+    entries = {
+        n: seed_entry(n, status, unscored, **no_sizes) for n, status in without_policy.items()
+    }
+    loop = Rollout(sim, learner).loop
 
     def score(number: int) -> Job:
-        slot, saved = source.seeds.index(number), source.state(number)
-        rollout = Rollout(simulator, learner, saved, loop)
-        rngs = seed_rngs(request.seed + slot, Stream.EVALUATION)
+        saved = state_of(number)
+        rollout = Rollout(sim, learner, saved, loop)
+        rngs = seed_rngs(request.seed + numbers.index(number), Stream.FINAL_EVALUATION)
         means = yield from rollout.score(rngs, request.episodes)
         sizes = {label: len(saved[name]) for label, name in learner.sizes.items()}
         status = DIVERGED if rollout.diverged else FINISHED
-        entries[slot] = seed_entry(
-            number, status, {name: means[name][0] for name in names}, **sizes
-        )
+        entries[number] = seed_entry(number, status, {n: means[n][0] for n in names}, **sizes)
 
     started = time.perf_counter()
-    run_jobs(map(score, source.usable_seeds), threads)
+    run_jobs((score(n) for n in numbers if n not in without_policy), request.threads)
     seconds = time.perf_counter() - started
-    lengths = [entry["eval_steps"] for entry in entries if entry["eval_steps"] is not None]
-    steps, total = round(sum(lengths) * request.episodes), len(lengths) * request.episodes
-    return Report(simulator.name, learner.name, steps, total, seconds, entries)
+    lengths = [entry["eval_steps"] for entry in entries.values() if entry["eval_steps"] is not None]
+    steps, episodes = round(sum(lengths) * request.episodes), len(lengths) * request.episodes
+    runs = [entries[number] for number in numbers]
+    return Report(
+        sim.label, learner.name, steps, episodes, seconds, runs, None, sim.totals(episodes)
+    )

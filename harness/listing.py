@@ -29,7 +29,11 @@ def describe_settings(name: str) -> str:
         changes = [
             f"  ({preset}: {values[setting]})" for preset, values in presets if setting in values
         ]
-        lines.append(f"{setting} = {field.default}{''.join(changes)}")
+        default = field.default if field.repr else "..."
+        default = (
+            f"tuned over {cls.grid[setting]}" if setting in getattr(cls, "grid", {}) else default
+        )
+        lines.append(f"{setting} = {default}{''.join(changes)}")
         lines.append(_indented(field.description or ""))
     for learner, values in getattr(cls, "learner_defaults", {}).items():
         lines += ["", f"Here, {learner} has these defaults:", _assignments(values)]
@@ -40,7 +44,7 @@ def describe_run(run: Run) -> str:
     """Return what a run was made with."""
     plan = run.plan
     groups = {
-        plan.sim.name: plan.sim.model_dump(),
+        plan.sim.label: plan.sim.model_dump(exclude={"scenario"}, exclude_none=True),
         plan.learner.name: plan.learner.model_dump(),
         "run": plan.model_dump(exclude={"sim", "learner"}, exclude_none=True),
         "versions": run.versions,

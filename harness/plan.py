@@ -46,6 +46,7 @@ class Plan(BaseModel):
         return range(every, self.episodes + 1, every)
 
     def to_json(self) -> str:
+        """Spell out every setting, so that later defaults cannot change what the run means."""
         described = {
             role: {"name": part.name, "settings": part.model_dump(mode="json")}
             for role, part in (("sim", self.sim), ("learner", self.learner))

@@ -35,7 +35,7 @@ def plot(
     shown = next((seed for seed in run.usable_seeds if len(run.recorded(seed))), None)
     inputs = min(run.plan.sim.spaces.inputs, _MOST_INPUTS)
     figure, axes = new_figure(len(curves) + (0 if shown is None else inputs + 2))
-    figure.suptitle(f"{run.plan.learner.name} on {run.plan.sim.name}, {len(run.seeds)} seeds")
+    figure.suptitle(f"{run.plan.learner.name} on {run.plan.sim.label}, {len(run.seeds)} seeds")
     for ax, name in zip(axes, curves, strict=False):
         draw_training(ax, run, name, label="training")
         if name in run.evaluations and run.plan.evaluation_points:

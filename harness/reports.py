@@ -22,14 +22,19 @@ class Report:
     seconds: float | None
     runs: list[dict[str, Any]]
     out: str | None = None
+    extra: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Further totals, such as `simulated_seconds`, and what tuning chose."""
 
     def to_json(self) -> str:
-        return json.dumps(vars(self), allow_nan=False)
+        return json.dumps(
+            {k: v for k, v in vars(self).items() if k != "extra"} | self.extra, allow_nan=False
+        )
 
     def __str__(self) -> str:
         headline = f"{self.learner} on {self.sim}: {self.episodes:,} episodes, {self.steps:,} steps"
         if self.seconds:
             headline += f" in {self.seconds:.2f} s ({self.steps / self.seconds:,.0f} steps/s)"
+        headline += "".join(f"\n{name}: {_cell(value)}" for name, value in self.extra.items())
         names = list(self.runs[0])
         rows = [[run[name] for name in names] for run in self.runs[:_LISTED_SEEDS]]
         if len(self.runs) > _LISTED_SEEDS:

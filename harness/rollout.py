@@ -24,7 +24,7 @@ class Stream(IntEnum):
     TRAINING = 0
     PERIODIC_EVALUATION = 1
     FINAL_EVALUATION = 2
-    EVALUATION = 3
+    TUNING = 3
 
 
 def seed_rngs(seed: int, stream: Stream) -> Array:
@@ -34,12 +34,13 @@ def seed_rngs(seed: int, stream: Stream) -> Array:
 
 def score_dtype(sim: Simulator) -> np.dtype:
     """What a greedy evaluation measures: each a mean over its episodes."""
-    return np.dtype([("return", np.float64), ("steps", np.float64)])
+    return np.dtype([(name, np.float64) for name in ("return", "steps", *sim.metrics)])
 
 
 def episode_dtype(sim: Simulator, learner: Learner) -> np.dtype:
     """What is logged of each training episode."""
-    return np.dtype([("return", np.float64), ("steps", np.int32), *learner.metrics.items()])
+    metrics = *((name, np.float64) for name in sim.metrics), *learner.metrics.items()
+    return np.dtype([("return", np.float64), ("steps", np.int32), *metrics])
 
 
 class Rollout:
@@ -51,11 +52,12 @@ class Rollout:
         learner: Learner,
         saved: Mapping[str, Array] | None = None,
         loop: Callable[..., int] | None = None,
+        seed: int = 0,
     ) -> None:
         """Pass another rollout's `loop`, if it has the same settings, to skip looking it up."""
         self.sim, self.learner = sim, learner
         self.sim_state: Any = sim.build()
-        self.learner_state: Any = learner.build(sim.spaces, saved)
+        self.learner_state: Any = learner.build(sim.spaces, saved, seed)
         self.exchange = kernels.new_exchange(sim.spaces)
         self.episode_dtype = episode_dtype(sim, learner)
         self.diverged = False
@@ -68,7 +70,8 @@ class Rollout:
         row_bytes = kernels.step_dtype(self.exchange).itemsize
         steps = 1 + _STEP_LOG_BYTES // row_bytes if record_every else 0
         rows = min(episodes, _EPISODE_ROWS)
-        return kernels.new_logs(self.exchange, len(self.learner.metrics), rows, steps, record_every)
+        metrics = len(self.sim.metrics) + len(self.learner.metrics)
+        return kernels.new_logs(self.exchange, metrics, rows, steps, record_every)
 
     def run(
         self, rngs: Array, logs: kernels.Logs, until: int, training: bool
@@ -106,6 +109,13 @@ class Rollout:
         for name in names:
             score[name] = np.nan if self.diverged else score[name] / episodes
         return score
+
+    def watch(self, rngs: Array, training: bool = False) -> Iterator[Any]:
+        """Run one episode, and yield the simulator's state after each decision."""
+        self._budget = 1
+        for _ in self.run(rngs, self.new_logs(1), 1, training):
+            self._budget = 1
+            yield self.sim_state
 
     def _arguments(
         self, rngs: Array, logs: kernels.Logs, until: int, training: bool

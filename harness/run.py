@@ -118,8 +118,9 @@ class Run:
             episodes = int(self.finished[slot])
             entries.append(seed_entry(seed, self.status[slot], score, episodes=episodes, **sizes))
         totals = int(self.total("steps")), int(self.finished.sum())
-        names = self.plan.sim.name, self.plan.learner.name
-        return Report(*names, *totals, self.seconds, entries, str(self.path))
+        names = self.plan.sim.label, self.plan.learner.name
+        extra = self.plan.sim.totals(totals[1])
+        return Report(*names, *totals, self.seconds, entries, str(self.path), extra)
 
     def total(self, name: str) -> float:
         """Return the sum of a column of `episodes`, reading a block at a time."""
@@ -132,8 +133,8 @@ class Run:
         own, other = self.plan.sim.spaces, sim.spaces
         if (own.names, own.choices, own.outputs) != (other.names, other.choices, other.outputs):
             raise ValueError(
-                f"{self.path} learned on {self.plan.sim.name}, "
-                f"whose observations or actions are not those of {sim.name}"
+                f"{self.path} learned on {self.plan.sim.label}, "
+                f"whose observations or actions are not those of {sim.label}"
             )
 
     def close(self) -> None:
@@ -146,7 +147,7 @@ class Run:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Run {self.path}: {self.plan.learner.name} on {self.plan.sim.name}>"
+        return f"<Run {self.path}: {self.plan.learner.name} on {self.plan.sim.label}>"
 
     def __str__(self) -> str:
         return str(self.report())

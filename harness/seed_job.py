@@ -32,7 +32,7 @@ class SeedTrainer:
         """`finished[slot]` is kept up to date with the count of episodes."""
         self._plan, self._slot, self._seed = plan, slot, plan.seed_numbers[slot]
         self._journal, self._finished = journal, finished
-        self._rollout = Rollout(plan.sim, plan.learner, saved, loop)
+        self._rollout = Rollout(plan.sim, plan.learner, saved, loop, self._seed)
         self._rngs = seed_rngs(self._seed, Stream.TRAINING)
         self._record_every = plan.record_every if slot < plan.recorded_seeds else 0
         self._logs = self._rollout.new_logs(plan.episodes, self._record_every)

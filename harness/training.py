@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from .checks import check_output, validated
+from .checks import check_output, unknown, validated
 from .journal import Journal, atomic_file, list_parts
 from .kernels.jit import Array
 from .learners import Learner
 from .merge import merge_parts
 from .plan import Plan
 from .progress import progress_bar
-from .registry import make_learner, make_sim, split_settings
+from .registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .rollout import Rollout, episode_dtype
 from .run import Run, load
 from .run_format import FORMAT_VERSION
@@ -37,7 +37,7 @@ _TRAINING_PER_EVALUATION = 10
 
 
 def train(
-    sim: str | Simulator,
+    sim: SimLike,
     learner: str | Learner | None = None,
     *,
     episodes: int | None = None,
@@ -65,6 +65,9 @@ def train(
     if source and learner in (None, source.plan.learner.name):
         learner = source.plan.learner
     learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)
+    if learner.name not in LEARNERS:
+        raise unknown("learner", learner.name, LEARNERS)
+    sim = fit_sim(sim, learner, source.plan.sim if source else None)
     plan = _make_plan(sim, learner, episodes, seed, seeds, record, eval_every, source)
     threads = thread_count(threads)
     origins = _warm_starts(plan, source) if source else itertools.repeat(None)
@@ -162,6 +165,7 @@ def _warm_starts(plan: Plan, source: Run) -> Iterator[dict[str, Array]]:
     usable = source.usable_seeds
     if not usable:
         raise ValueError(f"{source.path} has no seed to start from: each diverged or never ran")
+    plan.learner.build(plan.sim.spaces, source.state(usable[0]))  # Refuses other sizes.
     own = set(usable)
     seeds = (s if s in own else usable[n % len(usable)] for n, s in enumerate(plan.seed_numbers))
     return map(source.state, seeds)

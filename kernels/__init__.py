@@ -1,8 +1,13 @@
 """Every compiled loop. Call them from Python or from your own `@njit` code."""
 
 from .cache import compile_cached
-from .exploration import choose_continuous, choose_discrete, noise_from_value
+from .cart_pole import CartPoleState
+from .controllers import ControllerState, Timings
+from .ctm import Network, cross_junctions, move_cells, ration
+from .exploration import choose_continuous, choose_discrete, noise_from_value, scale_inputs
 from .fuzzy import FuzzyState
+from .goal_chain import ChainPass, chain_backward, chain_forward, chain_input_gradient, new_pass
+from .hladp import HladpState
 from .jit import kernel
 from .lanes import LANES, aligned_zeros
 from .loop import (
@@ -15,6 +20,16 @@ from .loop import (
     new_logs,
     run_episodes,
     step_dtype,
+)
+from .mlp import (
+    backward,
+    forward,
+    input_gradient,
+    limit_weights,
+    new_mlp,
+    rmsprop_step,
+    sgd_step,
+    squash,
 )
 from .mountain_car import MountainCarState
 from .protocol import (
@@ -31,6 +46,7 @@ from .protocol import (
     new_exchange,
     reset,
     step,
+    summarise,
 )
 from .rng import normal, random_bits, seed_rng, uniform
 from .rule_growth import (
@@ -53,6 +69,7 @@ from .rule_updates import (
 )
 from .rules import RuleBase, fire, infer, new_firing, new_rules, normalise
 from .schedule import fade
+from .traffic import TrafficState, simulate_second
 
 __all__ = [
     "DIVERGED",
@@ -63,19 +80,31 @@ __all__ = [
     "RUNNING",
     "TERMINATED",
     "TRUNCATED",
+    "CartPoleState",
+    "ChainPass",
+    "ControllerState",
     "Exchange",
     "FuzzyState",
+    "HladpState",
     "Logs",
     "MountainCarState",
+    "Network",
     "RuleBase",
     "Spaces",
+    "Timings",
+    "TrafficState",
     "act",
     "aligned_zeros",
+    "backward",
     "begin",
+    "chain_backward",
+    "chain_forward",
+    "chain_input_gradient",
     "choose_continuous",
     "choose_discrete",
     "clear_trace",
     "compile_cached",
+    "cross_junctions",
     "decide",
     "distance_to_centres",
     "fade",
@@ -83,29 +112,42 @@ __all__ = [
     "finish",
     "fire",
     "fit_boxes",
+    "forward",
     "has_room",
     "infer",
+    "input_gradient",
     "insert_rule",
     "is_strained",
     "kernel",
     "learn",
+    "limit_weights",
     "merge_rules",
+    "move_cells",
     "new_exchange",
     "new_firing",
     "new_logs",
+    "new_mlp",
+    "new_pass",
     "new_rules",
     "noise_from_value",
     "normal",
     "normalise",
     "random_bits",
+    "ration",
     "reset",
     "review",
+    "rmsprop_step",
     "run_episodes",
+    "scale_inputs",
     "seed_rng",
+    "sgd_step",
+    "simulate_second",
     "sort_rules",
+    "squash",
     "step",
     "step_dtype",
     "strongest_rule",
+    "summarise",
     "td_error",
     "track_errors",
     "uniform",

@@ -1,4 +1,4 @@
-"""From a learner's outputs to actions, with Gaussian noise for exploration."""
+"""From observations to a learner's inputs, and from its outputs to actions that explore."""
 
 import math
 
@@ -6,6 +6,17 @@ import numpy as np
 
 from .jit import Array, f32, kernel
 from .rng import normal
+
+# Scaled inputs stop here, so that squares stay finite and unused fuzzy rules stay farthest.
+_INPUT_LIMIT = 1e3
+
+
+@kernel
+def scale_inputs(observation: Array, scaling: Array, x: Array) -> None:
+    """Set x_i = (observation_i - scaling[0, i]) · scaling[1, i], within ±1000. NaN stays NaN."""
+    for i in range(len(observation)):
+        scaled = (observation[i] - scaling[0, i]) * scaling[1, i]
+        x[i] = math.copysign(f32(_INPUT_LIMIT), scaled) if abs(scaled) > _INPUT_LIMIT else scaled
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .exploration import choose_continuous, choose_discrete, noise_from_value
+from .exploration import choose_continuous, choose_discrete, noise_from_value, scale_inputs
 from .jit import Array, Record, f32, helper, kernel, record
 from .lanes import LANES
 from .protocol import Exchange, act, begin, finish, has_room, learn
@@ -39,8 +39,6 @@ PROGRESS = record(
 )
 """`unsorted` counts steps since the last sort. A gap is a square distance that calls for a rule."""
 
-# Scaled inputs stop here, so that square distances stay finite and unused rules stay farthest.
-_INPUT_LIMIT = 1e3
 # Looking for one rule's twin costs about half a step, so merging stays a few percent of the work.
 _STEPS_PER_MERGE_CHECK = 32
 _STEPS_PER_BOX_FIT = 256
@@ -161,9 +159,7 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
         normalise(firing, now.strength, share)
         before.revised, before.overlap = review(rules, share, learner.firing[agent, TRACE])
 
-        for i in range(len(now.x)):
-            x = (exchange.observation[agent, i] - learner.scaling[0, i]) * learner.scaling[1, i]
-            now.x[i] = x if not abs(x) > _INPUT_LIMIT else math.copysign(f32(_INPUT_LIMIT), x)
+        scale_inputs(exchange.observation[agent], learner.scaling, now.x)
         may_grow = training
         while True:
             now.strength, nearest = fire(rules, now.x, firing)
@@ -211,8 +207,9 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
         before = learner.moments[agent, BEFORE]
         share, trace = learner.firing[agent, BEFORE], learner.firing[agent, TRACE]
         ahead = f32(0) if terminated else learner.moments[agent, NOW].estimate
+        reward = f32(exchange.reward[agent]) * settings.reward_scale
         drift = before.revised - before.value
-        error = td_error(exchange.reward[agent], settings.gamma, before.estimate + drift, ahead)
+        error = td_error(reward, settings.gamma, before.estimate + drift, ahead)
         exchange.td_error[agent] = error
 
         if reshaping:

@@ -229,3 +229,21 @@ def exp2(power: Lanes) -> Lanes:
     # A minimax fit on [-1/2, 1/2], grouped to keep the chain of dependent operations short.
     high = 0.2402424 + 0.05590643 * rest + 0.009582853 * square
     return _times_power_of_two(1.0 + 0.6931242 * rest + high * square, rounded)
+
+
+@intrinsic
+def _rough_inverse_sqrt(typing: Any, values: Any) -> Any:
+    """Halve and negate the exponent in the bits, which is right to 4% (Lomont, 2003)."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        halved = builder.lshr(builder.bitcast(values, _INTEGERS), _INTEGERS([1] * LANES))
+        return builder.bitcast(builder.sub(_INTEGERS([0x5F375A86] * LANES), halved), _VECTOR)
+
+    return _lanes(_lanes), _lowering(emit)
+
+
+@helper
+def inverse_sqrt(values: Lanes) -> Lanes:
+    """Return 1 / √values to a relative 2e-3, several times quicker than a root and a division."""
+    guess = _rough_inverse_sqrt(values)
+    return guess * (1.5 - 0.5 * values * guess * guess)

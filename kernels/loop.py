@@ -18,6 +18,7 @@ from .protocol import (
     learn,
     reset,
     step,
+    summarise,
 )
 
 DONE, PAUSED, NEEDS_ROOM, DIVERGED = range(4)
@@ -35,7 +36,7 @@ class Logs(NamedTuple):
     cursor: Array
     """One `CURSOR` record."""
     episodes: Array
-    """float64 (rows, columns): RETURN, STEPS, then the learner's metrics."""
+    """float64 (rows, columns): RETURN, STEPS, the simulator's metrics, the learner's."""
     steps: Array
     """`step_dtype` (rows,)."""
     record_every: int
@@ -52,7 +53,7 @@ def step_dtype(exchange: Exchange) -> np.dtype:
 def new_logs(
     exchange: Exchange, metrics: int, episodes: int, steps: int = 0, record_every: int = 0
 ) -> Logs:
-    """Allocate logs with room for this many learner's metrics, episodes and recorded steps."""
+    """Allocate logs with room for this many metrics, episodes and recorded steps."""
     return Logs(
         cursor=np.zeros(1, CURSOR),
         episodes=np.zeros((episodes, FIRST_METRIC + metrics)),
@@ -141,8 +142,9 @@ def run_episodes(
         if outcome != RUNNING:
             row = logs.episodes[cursor.episode_rows]
             row[RETURN], row[STEPS] = cursor.reward, cursor.steps
+            written = FIRST_METRIC + summarise(sim, row[FIRST_METRIC:])
             if training:
-                finish(learner, row[FIRST_METRIC:])
+                finish(learner, row[written:])
             cursor.episode_rows += 1
             cursor.episode += 1
             cursor.under_way = False

@@ -2,6 +2,7 @@
 
 Each is a NamedTuple of arrays and scalars. The generic functions here pick their implementation
 from the tuple's class while compiling, so the loop is written once and costs no dispatch.
+`reset`, `step` and `act` must be registered; the others do nothing unless they are.
 """
 
 import functools
@@ -29,6 +30,8 @@ class Spaces(NamedTuple):
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
     agents: int = 1
+    timings: Any = None
+    """The `Timings` of a road network's signals, for classical controllers."""
 
     @property
     def inputs(self) -> int:
@@ -76,8 +79,8 @@ def generic(declaration: Callable[..., Any]) -> Any:
 
     @overload(function, jit_options=OPTIONS, strict=False)
     def choose(state: Any, *arguments: Any) -> Any:
-        implementation: Any = function.dispatch(state.instance_class)
-        return None if implementation is declaration else implementation.py_func
+        implementation = function.dispatch(state.instance_class)
+        return getattr(implementation, "py_func", implementation)
 
     return function
 
@@ -95,9 +98,14 @@ def step(sim: Any, exchange: Exchange, rng: Array) -> int:
 
 
 @generic
+def summarise(sim: Any, metrics: Array) -> int:
+    """Write the simulator's figures for the episode that has ended, and return how many."""
+    return 0
+
+
+@generic
 def begin(learner: Any) -> None:
     """Forget the last episode."""
-    raise NotImplementedError
 
 
 @generic
@@ -109,16 +117,14 @@ def act(learner: Any, exchange: Exchange, rng: Array, training: bool) -> None:
 @generic
 def learn(learner: Any, exchange: Exchange, terminated: bool) -> None:
     """Learn from the step between the last two calls of `act`, and write its TD error."""
-    raise NotImplementedError
 
 
 @generic
 def finish(learner: Any, metrics: Array) -> None:
     """Close a training episode and write the learner's figures for it."""
-    raise NotImplementedError
 
 
 @generic
 def has_room(learner: Any) -> bool:
     """Return whether the learner's arrays are large enough for one more step."""
-    raise NotImplementedError
+    return True

@@ -1,6 +1,31 @@
-"""Learners: checked settings that build, grow and save the state which their kernels train."""
+"""Learners and controllers: checked settings that build the state which their kernels use."""
 
 from .base import Learner
+from .controllers import (
+    Actuated,
+    AdvancedMaxPressure,
+    Controller,
+    FixedTime,
+    GeneticPlan,
+    LongestQueue,
+    MaxPressure,
+    OwnPlan,
+    Webster,
+)
 from .fuzzy import FuzzyActorCritic
+from .hladp import HLADP
 
-__all__ = ["FuzzyActorCritic", "Learner"]
+__all__ = [
+    "HLADP",
+    "Actuated",
+    "AdvancedMaxPressure",
+    "Controller",
+    "FixedTime",
+    "FuzzyActorCritic",
+    "GeneticPlan",
+    "Learner",
+    "LongestQueue",
+    "MaxPressure",
+    "OwnPlan",
+    "Webster",
+]

@@ -1,7 +1,7 @@
 """What every learner's wrapper provides."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +22,10 @@ class Learner(BaseModel):
 
     name: ClassVar[str]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    sim_settings: ClassVar[Mapping[str, Any]] = {}
+    """The simulator's settings that it needs, unless the user says otherwise."""
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
+    """The values that tuning tries. Names that start with `sim.` are the simulator's."""
     sizes: ClassVar[Mapping[str, str]] = {}
     """Figures for reports, each the length of an array from `save`."""
 
@@ -44,8 +48,8 @@ class Learner(BaseModel):
         """The name and type of each figure that `finish` writes, in order."""
 
     @abstractmethod
-    def build(self, spaces: Spaces, saved: Mapping[str, Array] | None = None) -> Any:
-        """Allocate a state: an untrained one, or one that goes on from what `save` returned."""
+    def build(self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0) -> Any:
+        """Allocate a state: an untrained one for `seed`, or one that goes on from `save`."""
 
     @abstractmethod
     def save(self, state: Any) -> dict[str, Array]:
@@ -54,3 +58,19 @@ class Learner(BaseModel):
     def grow(self, state: Any) -> Any:
         """Return the same state with twice the capacity, for when `has_room` says no."""
         raise NotImplementedError
+
+
+def input_scaling(spaces: Spaces, gain: float = 1.0) -> Array:
+    """Return the `scaling` with which `scale_inputs` maps each input's range onto ±gain."""
+    low, high = np.array(spaces.low), np.array(spaces.high)
+    return np.array([(low + high) / 2, 2 * gain / (high - low)], np.float32)
+
+
+def action_bounds(spaces: Spaces) -> Array:
+    """Return the lows and highs of continuous actions. For discrete ones, both rows are empty."""
+    return np.array([spaces.action_low, spaces.action_high], np.float32)
+
+
+def lanes_first(field: Array) -> Array:
+    """View a field of an array of blocks as (block, lane, ...)."""
+    return np.moveaxis(field, -1, 1)

@@ -10,13 +10,14 @@ from fastcritic.kernels import LANES, FuzzyState, Spaces, new_firing, new_rules
 from fastcritic.kernels.fuzzy import FUZZY_METRICS, PROGRESS, moment_dtype
 from fastcritic.kernels.jit import Array
 
-from .base import Learner
+from .base import Learner, action_bounds, input_scaling, lanes_first
 
 _COUNTERS = "episodes", "merge_cursor", "unsorted"
 _RULE_FIELDS = "centre", "inverse_width", "weight", "value", "mean_error", "mean_square_error"
 
 _PAPER = {
     "gamma": 0.98,
+    "reward_scale": 1.0,
     "critic_rate": 0.2,
     "actor_rate": 0.3,
     "trace_decay": 0.0,
@@ -83,6 +84,8 @@ class FuzzyActorCritic(Learner):
 
     gamma: float = Field(0.9895, ge=0, le=1)
     """γ, the discount."""
+    reward_scale: float = Field(1.0, gt=0, le=1e9)
+    """Rewards are multiplied by this. The other defaults suit rewards of about 1."""
     critic_rate: float = Field(0.76, ge=0, le=1e6)
     """α_c, the learning rate of the rules' values."""
     actor_rate: float = Field(0.023, ge=0, le=1e6)
@@ -166,30 +169,31 @@ class FuzzyActorCritic(Learner):
     def metrics(self) -> Mapping[str, type]:
         return dict.fromkeys(FUZZY_METRICS, np.int32)
 
-    def build(self, spaces: Spaces, saved: Mapping[str, Array] | None = None) -> FuzzyState:
+    def build(
+        self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
+    ) -> FuzzyState:
         count = len(saved["value"]) if saved else 0
         rules = new_rules(max(count, 1), spaces.inputs, spaces.outputs, self.min_firing)
-        low, high = np.array(spaces.low), np.array(spaces.high)
         state = FuzzyState(
             settings=self.as_record(),
             progress=np.zeros(1, PROGRESS),
             rules=rules,
-            scaling=np.array([(low + high) / 2, 2 / (high - low)], np.float32),
-            action_bounds=np.array([spaces.action_low, spaces.action_high], np.float32),
+            scaling=input_scaling(spaces),
+            action_bounds=action_bounds(spaces),
             moments=np.zeros((spaces.agents, 2), moment_dtype(spaces.inputs, spaces.outputs)),
             firing=new_firing(rules, spaces.agents, 3),
         )
         if saved:
             rules.size[0], in_use = count, np.divmod(np.arange(count), LANES)
             for field in _RULE_FIELDS:
-                _by_rule(rules.blocks[field])[in_use] = saved[field]
+                lanes_first(rules.blocks[field])[in_use] = saved[field]
             for counter in _COUNTERS:
                 state.progress[counter] = saved[counter]
         return state
 
     def save(self, state: FuzzyState) -> dict[str, Array]:
         in_use = np.divmod(np.arange(state.rules.size[0]), LANES)
-        rules = {field: _by_rule(state.rules.blocks[field])[in_use] for field in _RULE_FIELDS}
+        rules = {field: lanes_first(state.rules.blocks[field])[in_use] for field in _RULE_FIELDS}
         return rules | {counter: state.progress[counter].copy() for counter in _COUNTERS}
 
     def grow(self, state: FuzzyState) -> FuzzyState:
@@ -200,8 +204,3 @@ class FuzzyActorCritic(Learner):
         for larger, array in zip((*rules[:3], firing), (*old[:3], state.firing), strict=True):
             larger[..., : array.shape[-1]] = array
         return state._replace(rules=rules, firing=firing)
-
-
-def _by_rule(field: Array) -> Array:
-    """View a field of the rules as (block, lane, ...)."""
-    return np.moveaxis(field, -1, 1)

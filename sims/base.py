@@ -18,13 +18,37 @@ class Simulator(BaseModel):
 
     name: ClassVar[str]
     default_learner: ClassVar[str]
-    default_episodes: ClassVar[int]
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By learner's name, the settings that suit this task better than the learner's own."""
-    periodic_episodes: ClassVar[int] = 10
-    """Each greedy evaluation during training lasts this many episodes."""
-    final_episodes: ClassVar[int] = 100
-    """The final policy is scored on this many."""
+    defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """By learner's name, the simulator's settings that suit that learner."""
+    interface: ClassVar[tuple[str, ...]] = ()
+    """The settings that shape observations and actions, which a trained policy takes with it."""
+    metrics: ClassVar[tuple[str, ...]] = ()
+    """The name of each figure that `summarise` writes, in order."""
+
+    @property
+    def label(self) -> str:
+        """What reports call it."""
+        return self.name
+
+    @property
+    def default_episodes(self) -> int:
+        return 500
+
+    @property
+    def periodic_episodes(self) -> int:
+        """Each greedy evaluation during training lasts this many episodes."""
+        return 10
+
+    @property
+    def final_episodes(self) -> int:
+        """The final policy is scored on this many."""
+        return 100
+
+    def totals(self, episodes: int) -> dict[str, int]:
+        """Return any further totals for a report on this many episodes."""
+        return {}
 
     @property
     @abstractmethod

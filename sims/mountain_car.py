@@ -17,7 +17,6 @@ class MountainCar(Simulator):
 
     name = "mountain-car"
     default_learner = "fuzzy"
-    default_episodes = 500
     forward_euler: ClassVar[bool] = False
     arrival_reward: ClassVar[float] = -1.0
 
@@ -56,10 +55,10 @@ class MountainCarPaper(MountainCar):
     """The paper's Mountain Car: one start, forward Euler steps, and no cost on arrival."""
 
     name = "mountain-car-paper"
-    default_episodes = 80
+    default_episodes: ClassVar[int] = 80
     forward_euler = True
     arrival_reward = 0.0
-    periodic_episodes = 1
+    periodic_episodes: ClassVar[int] = 1
     # Eighty episodes call for few, wide rules, and much noise that is gone by episode 60.
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "fuzzy": {

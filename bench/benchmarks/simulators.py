@@ -17,7 +17,7 @@ def one_step(n: int, sim: Any, exchange: k.Exchange, rng: np.ndarray) -> None:
 
 
 class Steps:
-    params: ClassVar = list(SIMULATORS)
+    params: ClassVar = [name for name in SIMULATORS if name != "traffic"]
     param_names: ClassVar = ["sim"]
 
     def setup(self, name: str) -> None:

@@ -1,0 +1,114 @@
+"""Classical signal controllers, as learners that learn nothing. They read the phases view."""
+
+from typing import NamedTuple
+
+from .detectors import (
+    FIRST_MEASURE,
+    GREEN_TIME,
+    LONGEST,
+    MOVING,
+    NEAR,
+    PHASE,
+    PHASE_MEASURES,
+    PRESSURE,
+    QUEUE,
+    TIME,
+)
+from .jit import Array, helper, kernel
+from .protocol import Exchange, act
+
+FOLLOW_PLAN, LONGEST_QUEUE, MAX_PRESSURE, ADVANCED_MAX_PRESSURE, ACTUATED = range(5)
+
+
+class Timings(NamedTuple):
+    """What is known of a network's signals beforehand. The first axis is the signal."""
+
+    names: tuple[str, ...]
+    phases: Array
+    clearance: Array
+    startup: Array
+    min_green: Array
+    max_red: Array
+    plan: Array
+    """(signals, most phases): the scenario's own greens, or NaN."""
+    offsets: Array
+    mean_loads: Array
+    """(signals, most phases): each phase's critical ratio of flow to capacity, over an episode."""
+    peak_loads: Array
+
+
+class ControllerState(NamedTuple):
+    """All rules share one type, so that one compiled loop serves them all."""
+
+    rule: int
+    phases: Array
+    """int64 (agents,): how many each signal has."""
+    stage_ends: Array
+    """int64 (agents, most phases): when in the cycle each phase of a plan ends."""
+    offsets: Array
+    """int64 (agents,): when a plan's cycle starts."""
+    hold: float
+    """Keep a green at least this long."""
+    max_green: float
+    threshold: float
+    """Actuated control keeps a green while this many vehicles are near."""
+    weight: float
+    """Advanced max pressure counts each moving vehicle on green as this many stopped ones."""
+
+
+@helper
+def _measure(observation: Array, phase: int, measure: int) -> float:
+    return observation[FIRST_MEASURE + phase * len(PHASE_MEASURES) + measure]
+
+
+@helper
+def _largest(observation: Array, phases: int, measure: int, to_beat: float, skip: int) -> int:
+    """Return the phase, other than `skip`, with the largest measure above `to_beat`, or `skip`."""
+    best = skip
+    for phase in range(phases):
+        if phase != skip and _measure(observation, phase, measure) > to_beat:
+            best, to_beat = phase, _measure(observation, phase, measure)
+    return best
+
+
+@helper
+def _planned_phase(controller: ControllerState, agent: int, now: int) -> int:
+    ends = controller.stage_ends[agent]
+    position, phase = (now - controller.offsets[agent]) % ends[controller.phases[agent] - 1], 0
+    while position >= ends[phase]:
+        phase += 1
+    return phase
+
+
+@helper
+def _responsive_phase(controller: ControllerState, phases: int, observation: Array) -> int:
+    green = int(observation[PHASE])
+    if observation[GREEN_TIME] < controller.hold:
+        return green
+    if controller.rule == ACTUATED:
+        is_busy = _measure(observation, green, NEAR) >= controller.threshold
+        if is_busy and observation[GREEN_TIME] < controller.max_green:
+            return green
+        # Half a vehicle is a call: less is the fluid's residue.
+        return _largest(observation, phases, QUEUE, 0.5, green)
+
+    measure = LONGEST if controller.rule == LONGEST_QUEUE else PRESSURE
+    to_beat = _measure(observation, green, measure)
+    if controller.rule == ADVANCED_MAX_PRESSURE:
+        to_beat = max(to_beat, controller.weight * _measure(observation, green, MOVING))
+    # The margin keeps rounding noise from changing the phase of an empty junction.
+    return _largest(observation, phases, measure, to_beat + 1e-3, green)
+
+
+@act.register(ControllerState)
+@kernel
+def act_controller(
+    controller: ControllerState, exchange: Exchange, rng: Array, training: bool
+) -> None:
+    for agent in range(len(controller.phases)):
+        observation = exchange.observation[agent]
+        if controller.rule == FOLLOW_PLAN:
+            phase = _planned_phase(controller, agent, int(observation[TIME]))
+        else:
+            phase = _responsive_phase(controller, controller.phases[agent], observation)
+        exchange.action[agent, 0] = phase

@@ -1,0 +1,261 @@
+"""The cell transmission model (Daganzo, 1994 and 1995) on a general network, a second at a time.
+
+Lanes with the same movements form a *group*, and each group is one *chain* of cells. Sixteen chains
+of like length lie side by side in the lanes of a block, with their stop lines in its first row.
+Amounts are in vehicles and rates in vehicles per second.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import Array, Record, f32, helper, kernel, record
+from .lanes import LANES, Lanes, broadcast, if_less, lesser, load, store
+
+CLOSED = np.inf
+"""The `opens_at` of a red movement."""
+
+# This trickle into every chain keeps emptying cells from decaying into slow denormal numbers.
+_TRICKLE = 1e-18
+# A yielding turn finds no gaps in an opposing flow of 1,440 vehicles an hour.
+_GAPLESS_FLOW = 0.4
+
+
+ROAD = record(u4="first_group end_group first_feeder end_feeder", f4="wanted inflow")
+"""`wanted` is what movements offer it this second, and `inflow` what it takes."""
+
+GROUP = record(
+    f8="entered departed",
+    u4="road block lane head first_movement end_movement oldest",
+    f4="share lanes hold opens_at sending free_time",
+)
+"""`block` and `lane` locate its chain, and `head` the cell at its stop line. `share` is its part of
+its road's inflow. Each movement may keep `hold` vehicles at the stop line before the whole group is
+blocked: one a lane if lanes are shared, as a vehicle that blocks a lane is a whole one."""
+
+MOVEMENT = record(
+    u8="green",
+    u4="group target first_rival end_rival",
+    i4="home",
+    f4="share priority held limit flow passed opens_at closed_at",
+)
+"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group."""
+
+
+_CHAIN_FIELDS = (
+    "last_row",  # the row of the cell at which vehicles enter, counted from the stop line
+    "ratio",  # v·dt / dx
+    "wave",  # w·dt / dx
+    "capacity",
+    "most_space",  # (w·dt / dx) N, where one cell holds N when jammed
+    "exits",  # 1 if every vehicle leaves the network at its end, else 0
+    "clock",  # the expected arrivals that must pass before the next random one
+    "backlog",  # vehicles waiting outside the network
+    "room",  # what the entry cell can receive in the coming second
+    "inflow",  # from the junction behind, this second
+    "outflow",  # to the stop line, this second
+    "held",  # at the stop line
+    "stopped",  # in the last second; a vehicle at half speed counts as half
+    *("near", "moving", "far"),  # as of the last `survey`
+    *("delay", "waited", "presence", "started", "turned_in", "arrived"),  # sums since last cleared
+)
+CHAINS = np.dtype(
+    [(name, np.float32, (LANES,)) for name in _CHAIN_FIELDS]
+    + [(name, np.uint32) for name in ("first_row", "shared_rows", "rows")]
+    + [("pad", np.uint8, 52)],
+    align=True,
+)
+"""A block of chains. Its first `shared_rows` rows hold no chain's entry cell."""
+
+
+class Network(NamedTuple):
+    cells: Array
+    """float32 (rows · LANES,)."""
+    chains: Array
+    roads: Array
+    """`ROAD` records. The last stands for the outside: the target of trips that end."""
+    groups: Array
+    """`GROUP` records: first those that end at a junction, then those that only exit."""
+    movements: Array
+    feeders: Array
+    """uint32: the movements into each road."""
+    rivals: Array
+    """uint32: the movements to which each gives way."""
+    fed_roads: Array
+    """uint32: the roads that have feeders, the outside excepted."""
+    approaches: int
+    """How many groups end at a junction."""
+
+
+@helper
+def _gap_share(network: Network, movement: Record) -> float:
+    opposing = f32(0)
+    for n in range(movement.first_rival, movement.end_rival):
+        opposing += network.movements[network.rivals[n]].passed
+    return max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
+
+
+@helper
+def _offer(network: Network, group: Record, until: float) -> None:
+    """Set each movement's `flow` to what it would pass if the roads ahead were empty."""
+    chains, lane = network.chains[group.block], group.lane
+    capacity = chains.capacity[lane]
+    spare = capacity * min(until - group.opens_at, f32(1))
+    # Vehicles held at the stop line go first.
+    for m in range(group.first_movement, group.end_movement):
+        movement = network.movements[m]
+        movement.limit = capacity * min(max(until - movement.opens_at, f32(0)), f32(1))
+        if movement.end_rival > movement.first_rival:
+            movement.limit *= _gap_share(network, movement)
+        movement.flow = min(movement.held, movement.limit, spare)
+        spare -= movement.flow
+    group.sending = min(network.cells[group.head] * chains.ratio[lane], spare)
+    for m in range(group.first_movement, group.end_movement):
+        movement = network.movements[m]
+        movement.flow = min(movement.flow + movement.share * group.sending, movement.limit)
+        network.roads[movement.target].wanted += movement.flow
+
+
+@kernel
+def ration(movements: Array, feeders: Array, supply: float) -> None:
+    """Cut the `flow` of the movements listed in `feeders` until they add up to `supply`.
+
+    Each gets supply in proportion to its `priority`, and what one cannot use goes to the others
+    (Tampère, Corthout, Cattrysse and Immers, 2011).
+    """
+    level = f32(0)
+    for _ in range(len(feeders)):
+        spare, weight = f32(supply), f32(0)
+        for m in feeders:
+            if movements[m].flow <= level * movements[m].priority:
+                spare -= movements[m].flow
+            else:
+                weight += movements[m].priority
+        if weight == 0 or spare <= level * weight:
+            break
+        level = spare / weight
+    for m in feeders:
+        movements[m].flow = min(movements[m].flow, level * movements[m].priority)
+
+
+@helper
+def _limit_inflow(network: Network, road: Record) -> None:
+    """A road takes vehicles in order, so its fullest group sets the pace for all."""
+    supply = road.wanted
+    for g in range(road.first_group, road.end_group):
+        group = network.groups[g]
+        room = network.chains[group.block].room[group.lane]
+        if supply * group.share > room:
+            supply = room / group.share
+    if supply < road.wanted:
+        ration(network.movements, network.feeders[road.first_feeder : road.end_feeder], supply)
+
+
+@helper
+def _transfer(network: Network, group: Record) -> None:
+    """Advance the group, first in first out, as far as its most hindered movement lets it."""
+    sending = group.sending
+    for m in range(group.first_movement, group.end_movement):
+        movement = network.movements[m]
+        room = max(movement.flow + group.hold - movement.held, f32(0))
+        if sending * movement.share > room:
+            sending = room / movement.share
+    held = passed = f32(0)
+    for m in range(group.first_movement, group.end_movement):
+        movement = network.movements[m]
+        ready = movement.held + movement.share * sending
+        movement.passed = min(movement.flow, ready)
+        movement.held = ready - movement.passed
+        network.roads[movement.target].inflow += movement.passed
+        held, passed = held + movement.held, passed + movement.passed
+    chains = network.chains[group.block]
+    chains.outflow[group.lane], chains.held[group.lane] = sending, held
+    group.departed += passed
+
+
+@kernel
+def cross_junctions(network: Network, now: int) -> None:
+    """Work out each chain's `outflow` and `inflow` in the second that starts `now`."""
+    until, roads = f32(now + 1), network.roads
+    roads[-1].wanted = roads[-1].inflow = 0
+    for g in range(network.approaches):
+        if network.groups[g].opens_at < until:
+            _offer(network, network.groups[g], until)
+    for r in network.fed_roads:
+        _limit_inflow(network, roads[r])
+    for g in range(network.approaches):
+        if network.groups[g].opens_at < until:
+            _transfer(network, network.groups[g])
+    for r in network.fed_roads:
+        for g in range(roads[r].first_group, roads[r].end_group):
+            group = network.groups[g]
+            network.chains[group.block].inflow[group.lane] = group.share * roads[r].inflow
+        roads[r].wanted = roads[r].inflow = 0
+
+
+@helper
+def add_to(field: Array, amount: Lanes) -> None:
+    store(field, 0, load(field, 0) + amount)
+
+
+@helper
+def _sending(chains: Record, cell: Lanes) -> Lanes:
+    """Return S = min(n·v·dt / dx, q·dt)."""
+    return lesser(cell * load(chains.ratio, 0), load(chains.capacity, 0))
+
+
+@helper
+def space(chains: Record, cell: Lanes) -> Lanes:
+    """Return (w·dt / dx)(N - n). A cell receives the lesser of this and q·dt."""
+    return load(chains.most_space, 0) - cell * load(chains.wave, 0)
+
+
+@helper
+def _admit(chains: Record) -> Lanes:
+    """Take from the backlog what fits beside the junction's flow, and return all that enters."""
+    inflow, backlog = load(chains.inflow, 0), load(chains.backlog, 0)
+    spare = load(chains.room, 0) - inflow
+    left = if_less(backlog, spare, 0, lesser(backlog - spare, backlog))
+    store(chains.backlog, 0, left)
+    add_to(chains.waited, left)
+    add_to(chains.turned_in, inflow)
+    # This difference is exact, so however a long backlog rounds, no vehicle is lost.
+    return inflow + (backlog - left) + _TRICKLE
+
+
+@kernel
+def move_cells(cells: Array, chains: Record) -> None:
+    """Move a block's flows one cell on, all from the old state, after `cross_junctions`."""
+    first = chains.first_row
+    cell = load(cells, first)
+    leaving = load(chains.exits, 0) * _sending(chains, cell)
+    # The junction's outflow comes off last, so that these rows need not wait for it.
+    flow_out, content, moved = leaving, broadcast(0), broadcast(0)
+    for row in range(first, first + chains.shared_rows):
+        behind = load(cells, row + 1)
+        flow_in = lesser(_sending(chains, behind), space(chains, cell))
+        store(cells, row, cell - flow_out + flow_in)
+        content, moved, cell, flow_out = content + cell, moved + flow_out, behind, flow_in
+
+    # In the last rows, each chain meets its entry. Cells beyond it stay empty.
+    entering, entry, last_row = _admit(chains), broadcast(0), load(chains.last_row, 0)
+    for row in range(chains.shared_rows, chains.rows):
+        behind = load(cells, first + min(row + 1, chains.rows - 1))
+        flow_in = lesser(_sending(chains, behind), space(chains, cell))
+        flow_in = if_less(row, last_row, flow_in, 0)
+        updated = cell - flow_out + if_less(row, last_row, flow_in, entering)
+        store(cells, first + row, if_less(last_row, row, 0, updated))
+        entry = if_less(last_row, row, entry, updated)
+        content, moved, cell, flow_out = content + cell, moved + flow_out, behind, flow_in
+    outflow = load(chains.outflow, 0)
+    store(cells, first, load(cells, first) - outflow)
+    entry -= if_less(last_row, 1, outflow, 0)
+
+    room = lesser(space(chains, entry), load(chains.capacity, 0))
+    store(chains.room, 0, if_less(room, 0, 0, room))
+    content, moved = content + load(chains.held, 0), moved + outflow
+    stopped = content - lesser(moved / load(chains.ratio, 0), content)
+    store(chains.stopped, 0, stopped)
+    add_to(chains.delay, stopped)
+    add_to(chains.presence, content)
+    add_to(chains.arrived, leaving)

@@ -1,0 +1,157 @@
+"""What a signal's controller sees: measures of each phase, and the observations made of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from .ctm import Network, space
+from .jit import Array, Record, f32, helper, record
+from .lanes import Lanes, broadcast, if_less, lesser, load, store
+from .signals import is_allowed
+
+CLOCK_VIEW, PHASES_VIEW, RELATIVE_VIEW, COMPACT_VIEW = range(4)
+KEEP, SWITCH = range(2)
+"""The choices in the relative and compact views. In the first two, a choice is a phase."""
+
+TIME, PHASE, GREEN_TIME, FIRST_MEASURE = range(4)
+QUEUE, LONGEST, PRESSURE, NEAR, MOVING = range(5)
+PHASE_MEASURES = "queue", "longest", "pressure", "near", "moving"
+"""The clock view holds TIME, PHASE and GREEN_TIME. The phases view adds these for each phase."""
+
+COMPACT_INPUTS = "green near", "next queue", "other queue"
+RELATIVE_INPUTS = (
+    *COMPACT_INPUTS,
+    *("green queue", "green far", "green longest", "green ahead"),
+    *("next near", "next far", "next longest", "next ahead", "green time"),
+)
+
+MEASURES = record(f4="queue longest ahead near moving far")
+
+
+class Detectors(NamedTuple):
+    near_seconds: float
+    """Vehicles are near within this free-flow time of the stop line, and far within twice it.
+    Of the near ones, those that are not stopped are moving."""
+    ahead: Array
+    """float32, for each road: its stopped vehicles per lane."""
+    measures: Array
+    """`MEASURES` records: scratch space for the phases of one signal."""
+
+
+@helper
+def _within(reach: Lanes, row: int) -> Lanes:
+    """Return how much of this row's cells lie within `reach` cells of the stop line."""
+    return if_less(reach, row, 0, lesser(reach - row, 1))
+
+
+@helper
+def survey(network: Network, detectors: Detectors) -> None:
+    """Read the detectors of every chain and road."""
+    deepest = math.ceil(2 * detectors.near_seconds)
+    for chains in network.chains:
+        reach = load(chains.ratio, 0) * detectors.near_seconds
+        near = far = load(chains.held, 0)
+        moving, cell_seconds = broadcast(0), 1 / load(chains.ratio, 0)
+        # No cell is shorter than a second's drive, so deeper rows are out of reach.
+        for row in range(min(deepest, chains.rows)):
+            cell = load(network.cells, chains.first_row + row)
+            far += _within(reach + reach, row) * cell
+            if row < detectors.near_seconds:
+                weight = _within(reach, row)
+                near += weight * cell
+                moving += weight * lesser(cell, cell_seconds * space(chains, cell))
+        store(chains.near, 0, near)
+        store(chains.moving, 0, moving)
+        store(chains.far, 0, far)
+
+    for r in network.fed_roads:
+        stopped = lanes = f32(0)
+        for g in range(network.roads[r].first_group, network.roads[r].end_group):
+            group = network.groups[g]
+            stopped += network.chains[group.block].stopped[group.lane]
+            lanes += group.lanes
+        detectors.ahead[r] = stopped / lanes
+
+
+@helper
+def measure_phases(network: Network, detectors: Detectors, signal: Record) -> None:
+    """Sum the detectors over each phase's movements, leaving out those that are always green."""
+    for phase in range(signal.phases):
+        sums = detectors.measures[phase]
+        sums.queue = sums.longest = sums.ahead = sums.near = sums.moving = sums.far = 0
+    signal.stopped = 0
+    for m in range(signal.first_movement, signal.end_movement):
+        movement = network.movements[m]
+        group, share = network.groups[movement.group], movement.share
+        chains = network.chains[group.block]
+        stopped = chains.stopped[group.lane]
+        signal.stopped += share * stopped
+        phases = movement.green if movement.home >= 0 else np.uint64(0)
+        while phases:
+            sums = detectors.measures[trailing_zeros(phases)]
+            phases &= phases - np.uint64(1)
+            sums.queue += share * stopped
+            sums.longest = max(sums.longest, stopped / group.lanes)
+            sums.ahead += share * group.lanes * detectors.ahead[movement.target]
+            sums.near += share * chains.near[group.lane]
+            sums.moving += share * chains.moving[group.lane]
+            sums.far += share * chains.far[group.lane]
+
+
+@helper
+def view_clock(signal: Record, now: int, interval: int, observation: Array, allowed: Array) -> None:
+    observation[TIME], observation[PHASE] = now, signal.phase
+    observation[GREEN_TIME] = now - signal.green_from
+    for phase in range(len(allowed)):
+        allowed[phase] = phase < signal.phases and is_allowed(signal, phase, now, interval)
+
+
+@helper
+def view_phases(signal: Record, measures: Array, observation: Array) -> None:
+    for phase in range(signal.phases):
+        sums, first = measures[phase], FIRST_MEASURE + phase * len(PHASE_MEASURES)
+        observation[first + QUEUE], observation[first + LONGEST] = sums.queue, sums.longest
+        observation[first + PRESSURE] = sums.queue - sums.ahead
+        observation[first + NEAR], observation[first + MOVING] = sums.near, sums.moving
+
+
+@helper
+def _squash(amount: float, half: float) -> float:
+    """Map any amount into [0, 1), and `half` to 1/2, so that no level of demand is out of range."""
+    return max(amount, f32(0)) / (max(amount, f32(0)) + f32(half))
+
+
+@helper
+def view_relative(
+    signal: Record, measures: Array, now: int, interval: int, observation: Array, allowed: Array
+) -> None:
+    """Describe the green phase and the red one next in line, whatever the junction's shape.
+
+    Next in line is the allowed phase with the most pressure, counting vehicles about to stop.
+    """
+    allowed[KEEP], allowed[SWITCH] = is_allowed(signal, signal.phase, now, interval), False
+    signal.candidate, most = signal.urgent, f32(-np.inf)
+    for phase in range(signal.phases):
+        is_open = is_allowed(signal, phase, now, interval)
+        claim = measures[phase].queue + measures[phase].moving - measures[phase].ahead
+        if phase != signal.phase and (is_open or not signal.cyclic):
+            allowed[SWITCH] |= is_open
+            if claim > most and (is_open or now < signal.green_from + signal.min_green):
+                signal.candidate, most = phase, claim
+
+    green, waiting = measures[signal.phase], measures[signal.candidate]
+    observation[0] = _squash(green.near, 3)
+    observation[1] = _squash(waiting.queue, 10)
+    observation[2] = _squash(signal.stopped - green.queue - waiting.queue, 15)
+    if len(observation) > len(COMPACT_INPUTS):
+        observation[3] = _squash(green.queue, 10)
+        observation[4] = _squash(green.far - green.near, 3)
+        observation[5] = _squash(green.longest, 6)
+        observation[6] = _squash(green.ahead, 10)
+        observation[7] = _squash(waiting.near, 6)
+        observation[8] = _squash(waiting.far - waiting.near, 6)
+        observation[9] = _squash(waiting.longest, 6)
+        observation[10] = _squash(waiting.ahead, 10)
+        observation[11] = _squash(f32(now) - signal.green_from, 20)

@@ -1,0 +1,253 @@
+"""A road network as a simulator: demand, signals that agents control, rewards and metrics."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from .ctm import Network, add_to, cross_junctions, move_cells
+from .detectors import (
+    CLOCK_VIEW,
+    PHASES_VIEW,
+    SWITCH,
+    Detectors,
+    measure_phases,
+    survey,
+    view_clock,
+    view_phases,
+    view_relative,
+)
+from .jit import Array, Record, f32, helper, kernel, record
+from .lanes import LANES, bits_less, broadcast, lesser, load, store, total
+from .protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
+from .rng import uniform
+from .signals import find_deadline, request_phase, show_phase
+
+TRAFFIC_METRICS = (
+    *("delay", "travel_time", "vehicles", "arrivals"),
+    *("awql", "outside_queue", "atwt", "ajwt", "longest_wait"),
+)
+
+TOTALS = record(
+    f8="demanded arrived road_delay signal_delay outside_delay presence longest_wait",
+    i8="time period censuses",
+)
+"""Sums over the episode so far, in vehicles or vehicle-seconds. They are whole after a census."""
+
+
+class Demand(NamedTuple):
+    rates: Array
+    """float32 (periods, blocks · LANES): the vehicles a second that start on each chain."""
+    period_ends: Array
+    """int64 (periods,). The last period goes on for ever."""
+    random: bool
+
+
+class TrafficState(NamedTuple):
+    network: Network
+    signals: Array
+    """`SIGNAL` records, one for each agent."""
+    demand: Demand
+    detectors: Detectors
+    totals: Array
+    """One `TOTALS` record."""
+    entered: Array
+    """float32 (censuses, approaches): each group's `entered` at each census, to date its queue."""
+    deadlines: Array
+    """float32 (most phases,): scratch space."""
+    duration: int
+    interval: int
+    census_seconds: int
+    """A multiple of `interval`."""
+    view_kind: int
+
+
+@helper
+def _exponential(rng: Array) -> float:
+    return -math.log(uniform(rng, 1.0, 0.0))
+
+
+@helper
+def _draw_arrivals(chains: Record, rates: Array, b: int, rng: Array) -> None:
+    """Add a second of a Poisson stream to each backlog. Only a vehicle costs a random number."""
+    clocks = load(chains.clock, 0) - load(rates, b)
+    store(chains.clock, 0, clocks)
+    due = bits_less(clocks, 0)
+    while due:
+        lane = trailing_zeros(due)
+        chains.backlog[lane] += 1
+        chains.started[lane] += 1
+        chains.clock[lane] += _exponential(rng)
+        due &= due - 1 if chains.clock[lane] >= 0 else due
+
+
+@kernel
+def simulate_second(sim: TrafficState, rng: Array) -> None:
+    """Advance the network by one second, with the signals as they stand."""
+    network, demand, totals = sim.network, sim.demand, sim.totals[0]
+    if totals.time >= demand.period_ends[totals.period] and totals.period + 1 < len(demand.rates):
+        totals.period += 1
+    for b in range(len(network.chains)):
+        chains, rates = network.chains[b], demand.rates[totals.period]
+        if demand.random:
+            _draw_arrivals(chains, rates, b, rng)
+        else:
+            before = load(chains.backlog, 0)
+            add_to(chains.backlog, load(rates, b))
+            add_to(chains.started, load(chains.backlog, 0) - before)
+    cross_junctions(network, totals.time)
+    for b in range(len(network.chains)):
+        move_cells(network.cells, network.chains[b])
+    totals.arrived += network.roads[-1].inflow
+    totals.time += 1
+
+
+@helper
+def _take(field: Array) -> float:
+    """Return the sum of a field over a block's chains, and clear it."""
+    amount = total(load(field, 0))
+    store(field, 0, broadcast(0))
+    return amount
+
+
+@helper
+def _reward(sim: TrafficState, exchange: Exchange) -> None:
+    """Charge each agent for the delay on its approaches, and outside them, in the last interval."""
+    network, totals = sim.network, sim.totals[0]
+    for agent in range(len(sim.signals)):
+        signal, on_road, outside = sim.signals[agent], f32(0), f32(0)
+        for g in range(signal.first_group, signal.end_group):
+            group = network.groups[g]
+            on_road += network.chains[group.block].delay[group.lane]
+            outside += network.chains[group.block].waited[group.lane]
+        totals.signal_delay += on_road
+        exchange.reward[agent] = -(on_road + outside) * signal.reward_scale
+    for chains in network.chains:
+        totals.road_delay += _take(chains.delay)
+        totals.outside_delay += _take(chains.waited)
+
+
+@helper
+def _take_census(sim: TrafficState) -> None:
+    """Bring the counts up to date, and from them find how long each queue's head has waited."""
+    network, totals = sim.network, sim.totals[0]
+    latest, longest = totals.censuses, f32(totals.longest_wait)
+    for g in range(network.approaches):
+        group = network.groups[g]
+        chains = network.chains[group.block]
+        group.entered += chains.started[group.lane] + chains.turned_in[group.lane]
+        sim.entered[latest, g] = group.entered
+        while group.oldest < latest and sim.entered[group.oldest, g] <= group.departed + 0.5:
+            group.oldest += 1
+        # It joined between the census before `oldest` and that one.
+        joined = (f32(group.oldest) + f32(0.5)) * f32(sim.census_seconds)
+        longest = max(longest, f32(totals.time) - joined - group.free_time)
+    totals.longest_wait = longest
+    totals.censuses += 1
+    for chains in network.chains:
+        totals.presence += _take(chains.presence)
+        totals.demanded += _take(chains.started)
+        totals.arrived += _take(chains.arrived)
+        _take(chains.turned_in)
+
+
+@helper
+def _observe(sim: TrafficState, exchange: Exchange) -> None:
+    now, measures = sim.totals[0].time, sim.detectors.measures
+    if sim.view_kind != CLOCK_VIEW:
+        survey(sim.network, sim.detectors)
+    for agent in range(len(sim.signals)):
+        signal = sim.signals[agent]
+        observation, allowed = exchange.observation[agent], exchange.allowed[agent]
+        if sim.view_kind != CLOCK_VIEW:
+            measure_phases(sim.network, sim.detectors, signal)
+        if sim.view_kind > PHASES_VIEW:
+            view_relative(signal, measures, now, sim.interval, observation, allowed)
+        else:
+            view_clock(signal, now, sim.interval, observation, allowed)
+        if sim.view_kind == PHASES_VIEW:
+            view_phases(signal, measures, observation)
+
+
+@helper
+def _empty(network: Network, rng: Array) -> None:
+    for row in range(len(network.cells) // LANES):
+        store(network.cells, row, broadcast(0))
+    for chains in network.chains:
+        for field in chains.backlog, chains.inflow, chains.outflow, chains.held, chains.stopped:
+            store(field, 0, broadcast(0))
+        for field in chains.delay, chains.waited, chains.presence, chains.arrived:
+            store(field, 0, broadcast(0))
+        for field in chains.started, chains.turned_in:
+            store(field, 0, broadcast(0))
+        store(chains.room, 0, lesser(load(chains.most_space, 0), load(chains.capacity, 0)))
+        for lane in range(LANES):
+            chains.clock[lane] = _exponential(rng)
+    for group in network.groups:
+        group.entered = group.departed = group.oldest = group.opens_at = 0
+    for movement in network.movements:
+        movement.held = movement.flow = movement.passed = movement.opens_at = 0
+
+
+@reset.register(TrafficState)
+@kernel
+def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
+    network, totals = sim.network, sim.totals[0]
+    _empty(network, rng)
+    totals.demanded = totals.arrived = totals.presence = totals.longest_wait = 0
+    totals.road_delay = totals.signal_delay = totals.outside_delay = 0
+    totals.time = totals.period = totals.censuses = 0
+    for signal in sim.signals:
+        show_phase(network, signal, 0, 0, 0.0)
+        signal.green_from = 0
+        find_deadline(network, signal, sim.deadlines)
+    _observe(sim, exchange)
+
+
+@step.register(TrafficState)
+@kernel
+def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
+    now = sim.totals[0].time
+    if now >= sim.duration:  # A caller that goes on would write past the end of `entered`.
+        return TRUNCATED
+    for agent in range(len(sim.signals)):
+        signal, choice = sim.signals[agent], exchange.action[agent, 0]
+        if sim.view_kind <= PHASES_VIEW:
+            phase = np.int32(choice) if 0 <= choice < signal.phases else signal.phase
+        else:
+            phase = signal.candidate if choice == SWITCH else signal.phase
+        request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)
+    for _ in range(min(sim.interval, sim.duration - now)):
+        simulate_second(sim, rng)
+    _reward(sim, exchange)
+    if sim.totals[0].time >= min((sim.totals[0].censuses + 1) * sim.census_seconds, sim.duration):
+        _take_census(sim)
+    _observe(sim, exchange)
+    return TRUNCATED if sim.totals[0].time >= sim.duration else RUNNING
+
+
+@summarise.register(TrafficState)
+@kernel
+def summarise_traffic(sim: TrafficState, metrics: Array) -> int:
+    totals, approached = sim.totals[0], 0.0
+    for signal in sim.signals:
+        for g in range(signal.first_group, signal.end_group):
+            group = sim.network.groups[g]
+            approached += group.entered - sim.network.chains[group.block].backlog[group.lane]
+    trips = max(totals.demanded, 1e-9)
+    delay = (totals.road_delay + totals.outside_delay) / trips
+    figures = (
+        delay,
+        (totals.presence + totals.outside_delay) / trips,
+        totals.demanded,
+        totals.arrived,
+        totals.signal_delay / totals.time / max(len(sim.signals), 1),
+        totals.outside_delay / totals.time,
+        delay,
+        totals.signal_delay / max(approached, 1e-9),
+        totals.longest_wait,
+    )
+    for index, figure in enumerate(figures):
+        metrics[index] = figure
+    return len(figures)

@@ -1,0 +1,178 @@
+"""Classical signal controllers. They run through the same loop as learners, and learn nothing."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, NonNegativeInt
+
+from fastcritic.kernels import ControllerState, Spaces, Timings
+from fastcritic.kernels import controllers as rules
+from fastcritic.kernels.jit import Array
+
+from .base import Learner
+
+_HOLDS = 0, 10, 15, 20, 25, 30, 40
+
+
+class Controller(Learner):
+    """A rule for choosing phases. `evaluate` tunes whichever settings in `grid` were not given."""
+
+    sim_settings: ClassVar[Mapping[str, Any]] = {"view": "phases"}
+    rule: ClassVar[int]
+
+    @property
+    def metrics(self) -> Mapping[str, type]:
+        return {}
+
+    def build(
+        self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
+    ) -> ControllerState:
+        timings: Timings = spaces.timings
+        given = {name: float(getattr(self, name, 0)) for name in ControllerState._fields[4:]}
+        return ControllerState(self.rule, timings.phases, *self._schedule(timings), **given)
+
+    def save(self, state: ControllerState) -> dict[str, Array]:
+        return {}
+
+    def _schedule(self, timings: Timings) -> tuple[Array, Array]:
+        """Return when each phase ends within the cycle, and when each cycle starts."""
+        return np.zeros_like(timings.plan, np.int64), timings.offsets
+
+
+class TimedController(Controller):
+    """Runs the phases in order with fixed greens, timed to the second."""
+
+    sim_settings: ClassVar[Mapping[str, Any]] = {"view": "clock", "interval": 1}
+    rule = rules.FOLLOW_PLAN
+
+    @abstractmethod
+    def green_times(self, timings: Timings) -> Array:
+        """Return the seconds of green, shaped (signals, most phases)."""
+
+    def _schedule(self, timings: Timings) -> tuple[Array, Array]:
+        greens = np.maximum(np.round(self.green_times(timings)), timings.min_green[:, None])
+        stages = np.maximum(np.ceil(greens + timings.clearance[:, None]), 1)
+        return stages.cumsum(axis=1).astype(np.int64), timings.offsets
+
+
+class OwnPlan(TimedController):
+    """The scenario's own programme."""
+
+    name = "plan"
+
+    def green_times(self, timings: Timings) -> Array:
+        for junction, greens in zip(timings.names, timings.plan, strict=True):
+            if np.isnan(greens[0]):
+                raise ValueError(f"junctions.{junction} has no plan")
+        return np.nan_to_num(timings.plan)
+
+
+class FixedTime(TimedController):
+    """The same green for every phase."""
+
+    name = "fixed-time"
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"green": [*range(6, 40, 2), 45, 50, 60]}
+
+    green: int = Field(20, ge=1, le=3600)
+    """Seconds of green."""
+
+    def green_times(self, timings: Timings) -> Array:
+        return np.full(timings.plan.shape, self.green)
+
+
+class Webster(TimedController):
+    """Webster's (1958) cycle and splits, from the scenario's demand."""
+
+    name = "webster"
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"peak_weight": [n / 10 for n in range(11)]}
+
+    peak_weight: float = Field(1.0, ge=0, le=1)
+    """Design for the mean flow at 0, and for the peak at 1."""
+
+    def green_times(self, timings: Timings) -> Array:
+        loads = timings.mean_loads + self.peak_weight * (timings.peak_loads - timings.mean_loads)
+        load = loads.sum(axis=1)
+        lost = timings.phases * (timings.clearance + timings.startup)
+        cycle = (1.5 * lost + 5) / np.maximum(1 - load, 1e-3)
+        cycle = np.minimum(cycle, timings.max_red + timings.min_green)
+        splits = loads / np.maximum(load, 1e-9)[:, None]
+        return splits * (cycle - lost)[:, None] + timings.startup[:, None]
+
+
+class GeneticPlan(TimedController):
+    """The greens and offsets that a genetic algorithm finds."""
+
+    name = "ga"
+
+    population: int = Field(32, ge=4, le=10_000)
+    """Plans in each generation."""
+    generations: int = Field(20, ge=0, le=100_000)
+    """Generations after the first."""
+    greens: tuple[tuple[NonNegativeInt, ...], ...] = ()
+    """Each signal's greens. The search fills this in."""
+    offsets: tuple[NonNegativeInt, ...] = ()
+    """When each signal's cycle starts. The search fills this in."""
+
+    def green_times(self, timings: Timings) -> Array:
+        if [len(row) for row in self.greens] != timings.phases.tolist():
+            raise ValueError("ga greens should have a row for each signal, and one for each phase")
+        width = timings.plan.shape[1]
+        return np.array([row + (0,) * (width - len(row)) for row in self.greens])
+
+    def _schedule(self, timings: Timings) -> tuple[Array, Array]:
+        if len(self.offsets) not in (0, len(timings.phases)):
+            raise ValueError("ga offsets should have one for each signal")
+        ends, offsets = super()._schedule(timings)
+        return ends, np.array(self.offsets, np.int64) if self.offsets else offsets
+
+
+class LongestQueue(Controller):
+    """Serves the phase with the longest queue in any one lane."""
+
+    name = "longest-queue"
+    rule = rules.LONGEST_QUEUE
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"hold": _HOLDS}
+
+    hold: float = Field(0, ge=0, le=3600)
+    """Keep each green for at least this many seconds."""
+
+
+class MaxPressure(LongestQueue):
+    """Serves the phase whose queues most exceed those of the roads ahead (Varaiya, 2013)."""
+
+    name = "max-pressure"
+    rule = rules.MAX_PRESSURE
+
+
+class AdvancedMaxPressure(MaxPressure):
+    """Max pressure that keeps a green for the vehicles about to use it (Zhang et al., 2022)."""
+
+    name = "advanced-max-pressure"
+    rule = rules.ADVANCED_MAX_PRESSURE
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "hold": _HOLDS[:3],
+        "weight": [1, 2, 4, 8, 16],
+        "sim.near": [3, 5, 10, 15],
+    }
+
+    weight: float = Field(1, ge=0, le=1e3)
+    """Each near, moving vehicle on green counts as this many stopped ones."""
+
+
+class Actuated(LongestQueue):
+    """Keeps a green until its traffic thins out, then serves the longest queue."""
+
+    name = "actuated"
+    rule = rules.ACTUATED
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "threshold": [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4],
+        "max_green": [30, 50, 90],
+        "sim.near": [2, 3, 4, 5, 7, 10],
+    }
+
+    threshold: float = Field(1, ge=0, le=1e3)
+    """Keep the green while at least this many vehicles are near its stop lines."""
+    max_green: float = Field(60, ge=0, le=3600)
+    """End it after this many seconds, if another phase has a queue."""

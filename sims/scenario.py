@@ -1,0 +1,216 @@
+"""A road network and its demand, in a traffic engineer's units. See docs/scenarios.md."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_serializer,
+    model_validator,
+)
+
+from fastcritic.kernels.signals import MAX_PHASES
+
+from .layout import Layout, lay_out
+
+LONGEST_RUN = 7 * 24 * 3600
+
+Turn = tuple[str, str]
+"""From one road to another."""
+
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+Span = Annotated[int, Field(ge=1, le=LONGEST_RUN)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(ge=0, le=100_000)]
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+class Element(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True
+    )
+
+
+class RoadDefaults(Element):
+    length: float = Field(300, gt=0, le=20_000)
+    lanes: int = Field(1, ge=1, le=16)
+    speed: float = Field(50, ge=5, le=200)
+    capacity: float = Field(1800, ge=100, le=4000)
+    jam_density: float = Field(150, ge=20, le=500)
+
+
+class Road(RoadDefaults):
+    start: str | None = Field(None, alias="from")
+    end: str | None = Field(None, alias="to")
+    turns: dict[str, Share] = {}
+    ends: Share = 0
+    lane_use: list[list[str]] = Field([], max_length=16)
+    demand: Annotated[list[Rate], OneOrMany] = []
+
+
+class Timing(Element):
+    clearance: Seconds = 3
+    startup: Seconds = 2
+    min_green: Seconds = 5
+    max_red: Seconds = 120
+    order: Literal["free", "cyclic"] = "free"
+
+
+class Junction(Timing):
+    phases: list[list[str]] = Field([], max_length=MAX_PHASES)
+    always_green: list[str] = []
+    give_way: dict[str, list[str]] = {}
+    plan: list[Seconds] = []
+    offset: int = Field(0, ge=0, le=3600)
+
+
+class Defaults(RoadDefaults, Timing):
+    """What roads and junctions have unless they say otherwise."""
+
+
+class Scenario(Element):
+    name: str = "traffic"
+    period: Annotated[list[Span], OneOrMany, Field(min_length=1)] = [3600]
+    profile: list[Annotated[float, Field(ge=0, le=100)]] = []
+    defaults: Defaults = Defaults()
+    roads: dict[str, Road] = Field(min_length=1)
+    junctions: dict[str, Junction] = {}
+
+    def road(self, name: str) -> Road:
+        """Return a road with the defaults filled in."""
+        road = self._filled(self.roads[name], RoadDefaults)
+        return road.model_copy(update={"lanes": len(road.lane_use) or road.lanes})
+
+    def junction(self, name: str) -> Junction:
+        """Return a junction with the defaults filled in."""
+        return self._filled(self.junctions[name], Timing)
+
+    @cached_property
+    def periods(self) -> list[int]:
+        """Each period's length in seconds."""
+        count = max(map(len, (self.profile, *(road.demand for road in self.roads.values()))))
+        return self.period * max(count, 1) if len(self.period) == 1 else self.period
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The network as arrays, worked out once for every simulator that shares the scenario."""
+        return lay_out(self)
+
+    def rates(self, road: str) -> list[float]:
+        """Return the vehicles an hour that start on a road in each period."""
+        demand = self.roads[road].demand or [0.0]
+        profile = self.profile or [1.0] * len(self.periods)
+        return demand if len(demand) > 1 else [demand[0] * factor for factor in profile]
+
+    def turns_named(self, junction: str, names: Iterable[str]) -> set[Turn]:
+        """Return the turns that names such as "north" or "north > west" stand for."""
+        turns = set()
+        for name in names:
+            source, arrow, target = (part.strip() for part in name.partition(">"))
+            road = self.roads.get(source)
+            if road is None or road.end != junction or (arrow and target not in road.turns):
+                raise ValueError(f"junctions.{junction}: {name!r} is not a road or turn into it")
+            turns |= {(source, onto) for onto in ([target] if arrow else road.turns)}
+        return turns
+
+    def _filled(self, element: Any, part: type[Element]) -> Any:
+        missing = part.model_fields.keys() - element.model_fields_set
+        return element.model_copy(update={name: getattr(self.defaults, name) for name in missing})
+
+    @field_serializer("roads", "junctions")
+    def _spell_out(self, elements: dict[str, Any], info: Any) -> dict[str, Any]:
+        """Write the defaults into each element, where they read back as its own settings."""
+        filled = self.road if info.field_name == "roads" else self.junction
+        return {name: filled(name) for name in elements}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in self.roads:
+            if fault := self._fault_of_road(name):
+                raise ValueError(f"roads.{name}: {fault}")
+        if len(self.profile) not in (0, len(self.periods)):
+            raise ValueError(f"profile: needs one factor for each of {len(self.periods)} periods")
+        if sum(self.periods) > LONGEST_RUN:
+            raise ValueError(f"period: the periods add up to more than {LONGEST_RUN:,} s")
+        self._check_junctions(self._check_routes())
+        return self
+
+    def _fault_of_road(self, name: str) -> str | None:
+        road = self.road(name)
+        for junction in road.start, road.end:
+            if junction is not None and junction not in self.junctions:
+                return f"it dangles, as there is no junction {junction!r}"
+        for target in road.turns:
+            if target not in self.roads:
+                return f"it turns onto {target!r}, and there is no such road"
+            if road.end is None or self.roads[target].start != road.end:
+                return f"it turns onto {target!r}, which does not start where it ends"
+        total = sum(road.turns.values()) + road.ends
+        if road.end is not None and not total:
+            return f"it dangles at junction {road.end!r}, with no turns"
+        if road.end is not None and abs(total - 1) > 0.011:
+            return f"its shares add up to {total:g}, not 1"
+        if len(road.demand) not in (0, 1, len(self.periods)):
+            return f"it has {len(road.demand)} rates of demand for {len(self.periods)} periods"
+        if road.capacity >= road.speed * road.jam_density:
+            return "its capacity must be below its speed times its jam_density"
+        return self._fault_of_lanes(name) if road.lane_use else None
+
+    def _fault_of_lanes(self, name: str) -> str | None:
+        road = self.roads[name]
+        if "lanes" in road.model_fields_set and road.lanes != len(road.lane_use):
+            return f"it has {road.lanes} lanes, and lane_use lists {len(road.lane_use)}"
+        listed = {target for lane in road.lane_use for target in lane}
+        if strays := sorted(listed - road.turns.keys()):
+            return f"lane_use names {strays[0]!r}, which is not among its turns"
+        laneless = [onto for onto, share in road.turns.items() if share and onto not in listed]
+        return f"lane_use has no lane for {laneless[0]!r}" if laneless else None
+
+    def _check_routes(self) -> set[str]:
+        """Refuse roads that lead from nowhere or to nowhere, and return those with traffic."""
+        onward, back = defaultdict(list), defaultdict(list)
+        for name, road in self.roads.items():
+            for target, share in road.turns.items():
+                back[target] += [name] if share else []
+                onward[name] += [target] if share else []
+        exits = [name for name, road in self.roads.items() if road.end is None or road.ends]
+        leaving = _reachable(exits, back)
+        for name, road in self.roads.items():
+            if name not in leaving:
+                raise ValueError(f"roads.{name}: no route from it ever leaves the network")
+            if name not in back and not road.demand and (road.start or not road.end):
+                raise ValueError(f"roads.{name}: it dangles, with no demand and no turn onto it")
+        return _reachable([name for name in self.roads if any(self.rates(name))], onward)
+
+    def _check_junctions(self, used: set[str]) -> None:
+        served: set[Turn] = set()
+        approached = {road.end for road in self.roads.values()}
+        for name, junction in self.junctions.items():
+            if name not in approached:
+                raise ValueError(f"junctions.{name}: no road leads to it")
+            if junction.plan and len(junction.plan) != len(junction.phases):
+                raise ValueError(f"junctions.{name}: its plan needs one green for each phase")
+            for names in (*junction.phases, junction.always_green):
+                served |= self.turns_named(name, names)
+            for turn, rivals in junction.give_way.items():
+                self.turns_named(name, [turn, *rivals])
+        for name, road in self.roads.items():
+            if name in used and road.end is not None and self.junctions[road.end].phases:
+                for target, share in road.turns.items():
+                    if share and (name, target) not in served:
+                        turn = f"'{name} > {target}'"
+                        raise ValueError(f"junctions.{road.end}: no phase serves {turn}")
+
+
+def _reachable(starts: list[str], links: Mapping[str, list[str]]) -> set[str]:
+    found, frontier = set(starts), list(starts)
+    while frontier:
+        new = set(links.get(frontier.pop(), ())) - found
+        found |= new
+        frontier += new
+    return found

@@ -1,0 +1,244 @@
+"""Signal control on a road network, with one agent at each signal."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fastcritic.kernels import LANES, Spaces, Timings, TrafficState, aligned_zeros
+from fastcritic.kernels import detectors as views
+from fastcritic.kernels.ctm import Network
+from fastcritic.kernels.jit import Array
+from fastcritic.kernels.signals import SIGNAL
+from fastcritic.kernels.traffic import TOTALS, TRAFFIC_METRICS, Demand
+
+from .base import Simulator
+from .layout import Layout, of_groups
+from .scenario import LONGEST_RUN, Scenario, Seconds
+from .scenario_files import read_scenario
+
+_VIEWS = {
+    "clock": views.CLOCK_VIEW,
+    "phases": views.PHASES_VIEW,
+    "relative": views.RELATIVE_VIEW,
+    "compact": views.COMPACT_VIEW,
+}
+# A reward of -1 stands for a queue that delays each vehicle by this many seconds.
+_UNIT_DELAY = 100
+# Waits are known to within this.
+_CENSUS_SECONDS = 5
+_MOST_COUNTS = 2**28
+
+
+class Traffic(Simulator):
+    """A scenario's TOML file, given by its path."""
+
+    name = "traffic"
+    default_learner = "hladp"
+    metrics: ClassVar[tuple[str, ...]] = TRAFFIC_METRICS
+    interface: ClassVar[tuple[str, ...]] = "view", "interval", "near"
+    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {"fuzzy": {"view": "compact"}}
+
+    scenario: Scenario = Field(repr=False)
+    """The roads, junctions and demand."""
+    demand_scale: float = Field(1.0, ge=0, le=100)
+    """Multiplies all demand."""
+    arrivals: Literal["random", "steady"] = "random"
+    """Whole vehicles in a Poisson stream, or an even flow."""
+    duration: int | None = Field(None, ge=1, le=LONGEST_RUN)
+    """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
+    interval: int = Field(5, ge=1, le=600)
+    """Seconds between decisions."""
+    view: Literal["relative", "compact", "phases", "clock"] = "relative"
+    """What agents observe. The first two offer keep or switch, and the others a choice of phase."""
+    near: float = Field(5.0, gt=0, le=60)
+    """Vehicles count as near within this many seconds of the stop line."""
+    clearance: Seconds | None = None
+    """Seconds between greens, in place of the scenario's."""
+    startup: Seconds | None = None
+    """Seconds lost at the start of a green, in place of the scenario's."""
+    min_green: Seconds | None = None
+    """The shortest green, in place of the scenario's."""
+    max_red: Seconds | None = None
+    """The longest red, in place of the scenario's."""
+    order: Literal["free", "cyclic"] | None = None
+    """Whether phases must keep their order, in place of the scenario's."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.layout.signals:
+            raise ValueError("junctions: none has phases, so there is nothing to control")
+        if self._censuses * self.layout.network.approaches > _MOST_COUNTS:
+            raise ValueError("the episode is too long for this network; shorten sim.duration")
+        for name, signal in zip(self.layout.signals, self._signals, strict=True):
+            needed = (signal["phases"] - 1) * signal["hold"] + signal["clearance"]
+            if signal["phases"] > 1 and signal["max_red"] < needed:
+                raise ValueError(f"junctions.{name}: its phases need a max_red of {needed:g} s")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.scenario.name
+
+    @property
+    def layout(self) -> Layout:
+        return self.scenario.layout
+
+    @property
+    def episode_seconds(self) -> int:
+        return self.duration or sum(self.scenario.periods)
+
+    @property
+    def default_episodes(self) -> int:
+        return self._episodes_for(600_000, least=20)
+
+    @property
+    def periodic_episodes(self) -> int:
+        return self._episodes_for(6_000)
+
+    @property
+    def final_episodes(self) -> int:
+        return min(self._episodes_for(60_000), 100)
+
+    @property
+    def spaces(self) -> Spaces:
+        return self._spaces
+
+    def totals(self, episodes: int) -> dict[str, int]:
+        return {"simulated_seconds": episodes * self.episode_seconds}
+
+    def build(self) -> TrafficState:
+        layout, periods = self.layout, self.scenario.periods
+        network = _fresh_copy(layout.network)
+        groups = network.groups
+        rates = np.zeros((len(periods), len(network.chains) * LANES), np.float32)
+        shared_out = layout.starting[:, groups["road"]] * groups["share"]
+        rates[:, groups["block"] * LANES + groups["lane"]] = shared_out * self.demand_scale
+        most_phases = self._signals["phases"].max()
+        ahead = np.zeros(len(network.roads), np.float32)
+        return TrafficState(
+            network=network,
+            signals=self._signals.copy(),
+            demand=Demand(rates, np.cumsum(periods), self.arrivals == "random"),
+            detectors=views.Detectors(self.near, ahead, np.zeros(most_phases, views.MEASURES)),
+            totals=np.zeros(1, TOTALS),
+            entered=np.zeros((self._censuses, network.approaches), np.float32),
+            deadlines=np.zeros(most_phases, np.float32),
+            duration=self.episode_seconds,
+            interval=self.interval,
+            census_seconds=self._census_seconds,
+            view_kind=_VIEWS[self.view],
+        )
+
+    def _episodes_for(self, decisions: int, least: int = 1) -> int:
+        """Return how many episodes hold that many decisions of 5 s, counting every signal's."""
+        return max(round(5 * decisions / self.episode_seconds / len(self.layout.signals)), least)
+
+    @property
+    def _census_seconds(self) -> int:
+        return math.ceil(_CENSUS_SECONDS / self.interval) * self.interval
+
+    @property
+    def _censuses(self) -> int:
+        return math.ceil(self.episode_seconds / self._census_seconds)
+
+    @cached_property
+    def _mean_flows(self) -> Array:
+        flows = np.average(self.layout.flows, axis=0, weights=self.scenario.periods)
+        return flows * self.demand_scale
+
+    @cached_property
+    def _signals(self) -> Array:
+        layout, groups = self.layout, self.layout.network.groups
+
+        def timing(name: str) -> list[Any]:
+            own = getattr(self, name)
+            return [getattr(j, name) if own is None else own for j in layout.signals.values()]
+
+        signals = np.zeros(len(layout.signals), SIGNAL)
+        for name in "clearance", "startup", "min_green", "max_red":
+            signals[name] = timing(name)
+        signals["cyclic"] = np.equal(timing("order"), "cyclic")
+        signals["phases"] = [len(junction.phases) for junction in layout.signals.values()]
+        steps = np.ceil((signals["clearance"] + signals["min_green"]) / self.interval)
+        signals["hold"] = np.maximum(steps, 1) * self.interval
+        first, end = layout.group_ranges[:-1], layout.group_ranges[1:]
+        signals["first_group"], signals["end_group"] = first, end
+        signals["first_movement"] = groups["first_movement"][first]
+        signals["end_movement"] = groups["end_movement"][end - 1]
+        # By Little's law, the mean queue over the mean flow is a delay, whatever the demand.
+        arriving = np.add.reduceat(
+            (self._mean_flows[groups["road"]] * groups["share"])[: end[-1]], first
+        )
+        signals["reward_scale"] = 1 / (np.maximum(arriving, 0.01) * self.interval * _UNIT_DELAY)
+        return signals
+
+    @cached_property
+    def _spaces(self) -> Spaces:
+        signals = self._signals
+        if self.view in ("relative", "compact"):
+            names = views.COMPACT_INPUTS if self.view == "compact" else views.RELATIVE_INPUTS
+            return Spaces(names, (0.0,) * len(names), (1.0,) * len(names), 2, agents=len(signals))
+        phases = int(signals["phases"].max())
+        highs = {"time": self.episode_seconds, "phase": phases, "green time": 60}
+        if self.view == "phases":
+            highs |= {f"{name} {p}": 40 for p in range(phases) for name in views.PHASE_MEASURES}
+        bounds = (0.0,) * len(highs), tuple(map(float, highs.values()))
+        return Spaces(tuple(highs), *bounds, phases, agents=len(signals), timings=self._timings())
+
+    def _timings(self) -> Timings:
+        layout, signals = self.layout, self._signals
+        plan = np.full((len(signals), signals["phases"].max()), np.nan)
+        for row, junction in zip(plan, layout.signals.values(), strict=True):
+            row[: len(junction.plan)] = junction.plan
+        peak_flows = layout.flows.max(axis=0) * self.demand_scale
+        return Timings(
+            tuple(layout.signals),
+            signals["phases"].astype(np.int64),
+            *(signals[name] for name in ("clearance", "startup", "min_green", "max_red")),
+            plan,
+            np.array([junction.offset for junction in layout.signals.values()], np.int64),
+            *(self._loads(flows, plan.shape) for flows in (self._mean_flows, peak_flows)),
+        )
+
+    def _loads(self, flows: Array, shape: tuple[int, ...]) -> Array:
+        """Return each phase's largest ratio of flow to capacity, over the groups it answers for."""
+        network = self.layout.network
+        movements = network.movements[network.movements["home"] >= 0]
+        groups = network.groups[movements["group"]]
+        ratios = (
+            flows[groups["road"]] * groups["share"] / of_groups(network.chains, "capacity", groups)
+        )
+        signal = np.searchsorted(self.layout.group_ranges, movements["group"], side="right") - 1
+        loads = np.zeros(shape)
+        np.maximum.at(loads, (signal, movements["home"]), ratios)
+        return loads
+
+
+def _paper_scenario() -> Scenario:
+    return Scenario(**read_scenario(Path(str(files("fastcritic.data") / "intersection.toml"))))
+
+
+class Intersection(Traffic):
+    """HL-ADP's junction: four phases, and random arrivals from peak to off-peak to peak."""
+
+    name = "intersection"
+
+    scenario: Scenario = Field(default_factory=_paper_scenario, repr=False)
+    """The roads, junctions and demand."""
+
+
+def _fresh_copy(network: Network) -> Network:
+    def copy(array: Array) -> Array:
+        copied = aligned_zeros(array.shape, array.dtype)
+        copied[:] = array
+        return copied
+
+    changing = "cells", "chains", "roads", "groups", "movements"
+    return network._replace(**{name: copy(getattr(network, name)) for name in changing})
