@@ -1,4 +1,4 @@
-"""fastcritic beside C and its peers on Mountain Car, in one run. Needs Linux and a C compiler.
+"""fastcritic beside C and its peers in one run. Needs Linux and a C compiler.
 
 The peers' requirements conflict, so each group gets its own environment under `.venv-peers`.
 """
@@ -21,6 +21,7 @@ ENVIRONMENTS = Path(__file__).parent.parent / ".venv-peers"
 REQUIREMENTS = {
     "jax": ["gymnasium", "gymnax==0.0.9", "rejax==0.1.3"],
     "mushroom": ["gymnasium", "mushroom-rl==1.10.2"],
+    "sumo": ["libsumo", "eclipse-sumo"],
 }
 PEER_SCRIPTS = {
     "rejax PPO": ("jax", "rejax_ppo.py"),
@@ -116,18 +117,37 @@ def on_two_cores(folder: Path, yardstick: Path) -> str:
     return text_table(["two cores", "figure"], rows)
 
 
+def against_sumo(folder: Path) -> str:
+    evaluate = [sys.executable, "-m", "fastcritic", "evaluate", "intersection", "--json"]
+    commands = {
+        name: [*evaluate, "--controller", name, "--episodes", 1000]
+        for name in ("max-pressure", "fixed-time")
+    }
+    commands["hladp, learning"] = fastcritic(folder, sim="intersection")
+    theirs, vehicles = numbers([environment("sumo"), PEERS / "libsumo_meso.py"])
+    rows = [["libsumo, mesoscopic", f"{theirs:,.0f}", 1, vehicles]]
+    for name, command in commands.items():
+        reports = [json.loads(finish(start(command, CORES[:1]))) for _ in range(ROUNDS)]
+        ours = statistics.median(r["simulated_seconds"] / r["seconds"] for r in reports)
+        rows.append([name, f"{ours:,.0f}", ours / theirs, round(reports[0]["runs"][0]["vehicles"])])
+    return text_table(["one core", "simulated s/s", "multiple", "vehicles an episode"], rows)
+
+
 def main() -> None:
-    for group in REQUIREMENTS:
-        environment(group)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yardstick = folder / "fuzzy_step"
         flags = "-O3", "-march=native", "-ffast-math"
         subprocess.run(["cc", *flags, PEERS / "fuzzy_step.c", "-o", yardstick, "-lm"], check=True)
         finish(start(fastcritic(folder, "--episodes", 1), CORES))  # Fills the disk cache.
-        print(against_c(folder, yardstick), end="\n\n", flush=True)
-        print(against_peers(folder), end="\n\n", flush=True)
-        print(on_two_cores(folder, yardstick))
+        studies = {
+            "c": lambda: against_c(folder, yardstick),
+            "peers": lambda: against_peers(folder),
+            "cores": lambda: on_two_cores(folder, yardstick),
+            "sumo": lambda: against_sumo(folder),
+        }
+        for study in sys.argv[1:] or studies:
+            print(studies[study](), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
@@ -40,7 +40,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "summed weights on merging": {"sum_on_merge": True},
     "printed noise": {"noise": 1, "noise_from_value": True},
     "no cut on firing": {"min_firing": 1e-12},
-    "shapes learn every step": {"shape_interval": 1},
+    "shapes learn every step": {"shape_interval": 1, "centre_rate": 5e-5, "width_rate": 6e-6},
+    "four times the centre rate": {"centre_rate": 8.4e-4},
     "preset compact": dict(fastcritic.FuzzyActorCritic.presets["compact"]),
 }
 
@@ -50,6 +51,10 @@ LONG_RUNS: dict[str, tuple[int, dict[str, Any]]] = {
     "no TD-driven insertion": (8, {"strained_coverage": 0}),
     "the actor keeps its full rate": (4, {"actor_end": 1}),
 }
+
+
+class ScoredThoroughly(fastcritic.MountainCar):
+    periodic_episodes: ClassVar[int] = 100
 
 
 def gymnasium_return(policy: Callable[[Any], Any], name: str, episodes: int = 100) -> float:
@@ -63,19 +68,21 @@ def gymnasium_return(policy: Callable[[Any], Any], name: str, episodes: int = 10
 
 
 def episodes_to_solve(train: Train, **options: Any) -> np.ndarray:
-    """Return the first episode after which the greedy policy averages -110, or else 201."""
-    solved = train(episodes=200, eval_every=1, **options).evaluations["return"] >= SOLVED
-    return np.where(solved.any(axis=1), solved.argmax(axis=1) + 1, 201)
+    """Return the first episode after which the greedy policy averages -110, or else 101."""
+    solved = train(episodes=100, eval_every=1, **options).evaluations["return"] >= SOLVED
+    return np.where(solved.any(axis=1), solved.argmax(axis=1) + 1, 101)
 
 
 def in_gymnasium(train: Train) -> str:
     run = train(seeds=100)
     returns = np.array([gymnasium_return(run.policy(seed), "MountainCar-v0") for seed in run.seeds])
     rules = run.episodes["rules"][:, -1]
+    solving = episodes_to_solve(train, sim=ScoredThoroughly(), seeds=100)
     rows = [
         ["seeds at -110 or better", successes(returns >= SOLVED)],
         ["median return", estimate(returns, digits=2)],
         ["worst return", returns.min()],
+        ["median episodes to solve", estimate(solving, digits=0)],
         ["median rules", estimate(rules, digits=0)],
         ["most rules", int(rules.max())],
     ]
@@ -90,7 +97,7 @@ def ablations(train: Train) -> str:
         rules = estimate(run.episodes["rules"][:, -1], np.mean, digits=0)
         solving = estimate(episodes_to_solve(train, seeds=100, settings=settings), digits=0)
         rows.append([name, successes(returns >= SOLVED), estimate(returns), rules, solving])
-    header = ["500 episodes", "seeds at -110", "median return", "mean rules", "episodes to solve"]
+    header = ["500 episodes", "seeds at -110", "median return", "mean rules", "first at -110"]
     return text_table(header, rows)
 
 
@@ -108,7 +115,7 @@ def main() -> None:
     studies = {study.__name__: study for study in (in_gymnasium, ablations, long_runs)}
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run.h5")
-        train = partial(fastcritic.train, "mountain-car", record="none", out=out, force=True)
+        train = partial(fastcritic.train, sim="mountain-car", record="none", out=out, force=True)
         for name in sys.argv[1:] or studies:
             print(studies[name](train), end="\n\n", flush=True)
 

@@ -139,7 +139,7 @@ def show(run: Path, /, *, json: bool = False) -> None:
 
 @app.command
 def plot(run: Path, /, *, out: Path | None = None, force: bool = False) -> None:
-    """Draw a run's learning curves and its last recorded episode.
+    """Draw a run's learning curves and one of its episodes.
 
     Args:
         run: The run file.

@@ -15,34 +15,47 @@ from matplotlib.patches import Patch
 from .checks import check_output
 from .kernels.jit import Array
 from .run import Run, load
+from .sims import Traffic
+from .traffic_plots import draw_density, draw_queues, plain, watch_episode
 
 _CURVE_POINTS = 500
 _BLOCK_CELLS = 2**22
 _MAP_POINTS = 160
 _MOST_INPUTS = 4
+_TRAFFIC_CURVES = "delay", "longest_wait"
 
 
 def plot(
     run: Run | str | PathLike[str], out: str | PathLike[str] | None = None, *, force: bool = False
 ) -> Figure:
-    """Return a run's learning curves and last recorded episode, and save them if `out` is given."""
+    """Return a run's learning curves and one of its episodes, and save them if `out` is given."""
     if out is not None:
         check_output(Path(out), force)
     run = run if isinstance(run, Run) else load(run)
     if not run.finished.any():
         raise ValueError(f"{run.path} has no finished episode to plot")
-    curves = [name for name in run.episodes if name != "steps"]
-    shown = next((seed for seed in run.usable_seeds if len(run.recorded(seed))), None)
-    inputs = min(run.plan.sim.spaces.inputs, _MOST_INPUTS)
-    figure, axes = new_figure(len(curves) + (0 if shown is None else inputs + 2))
-    figure.suptitle(f"{run.plan.learner.name} on {run.plan.sim.label}, {len(run.seeds)} seeds")
+    sim = run.plan.sim
+    curves = [
+        *(_TRAFFIC_CURVES if isinstance(sim, Traffic) else ["return"]),
+        *run.plan.learner.metrics,
+    ]
+    seeds = [
+        seed for seed in run.usable_seeds if isinstance(sim, Traffic) or len(run.recorded(seed))
+    ]
+    details = 2 if isinstance(sim, Traffic) else min(sim.spaces.inputs, _MOST_INPUTS) + 2
+    figure, axes = new_figure(len(curves) + (details if seeds else 0))
+    figure.suptitle(f"{run.plan.learner.name} on {plain(sim.label)}, {len(run.seeds)} seeds")
     for ax, name in zip(axes, curves, strict=False):
         draw_training(ax, run, name, label="training")
         if name in run.evaluations and run.plan.evaluation_points:
             draw_evaluations(ax, run, name, label="greedy")
             ax.legend()
-    if shown is not None:
-        draw_trajectory(axes[len(curves) :], run, shown)
+    if seeds and isinstance(sim, Traffic):
+        episode = watch_episode(sim, run.plan.learner, run.state(seeds[0]), seeds[0])
+        draw_queues(axes[-2], episode)
+        draw_density(axes[-1], episode)
+    elif seeds:
+        draw_trajectory(axes[len(curves) :], run, seeds[0])
     if out is not None:
         figure.savefig(out)
     return figure

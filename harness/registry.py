@@ -90,7 +90,7 @@ def make_learner(
     and `settings`.
     """
     kind = type(learner) if isinstance(learner, Learner) else look_up("learner", learner, LEARNERS)
-    values = dict(sim.learner_defaults.get(kind.name, {})) if sim else {}
+    values = sim.settings_for(kind.name) if sim else {}
     if isinstance(learner, Learner):
         values |= _given(learner)
     if preset is not None:

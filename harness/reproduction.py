@@ -6,9 +6,10 @@ from pathlib import Path
 
 from .checks import check_output, look_up
 from .reproduce_fuzzy import reproduce_fuzzy
+from .reproduce_hladp import reproduce_hladp
 
 # Each takes a folder for its runs and a number of seeds, and returns Markdown and named figures.
-_PAPERS = {"fuzzy": (reproduce_fuzzy, 100)}
+_PAPERS = {"fuzzy": (reproduce_fuzzy, 100), "hladp": (reproduce_hladp, 20)}
 
 
 def reproduce(

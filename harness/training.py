@@ -33,7 +33,7 @@ from .workers import run_jobs, thread_count
 _DEFAULT_RECORDED_EPISODES, _DEFAULT_RECORDED_SEEDS = 100, 4
 _DEFAULT_EVALUATIONS = 100
 # By default, training gets at least this many episodes for each one of periodic evaluation.
-_TRAINING_PER_EVALUATION = 10
+_TRAINING_PER_EVALUATION = 20
 
 
 def train(
@@ -130,7 +130,7 @@ def _make_plan(
     given = {
         "sim": sim,
         "learner": learner,
-        "episodes": sim.default_episodes if episodes is None else episodes,
+        "episodes": sim.default_episodes(learner.name) if episodes is None else episodes,
         "seed": seed,
         "seeds": seeds,
         "record_every": _record_interval(record or "none"),

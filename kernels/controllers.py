@@ -53,7 +53,7 @@ class ControllerState(NamedTuple):
     threshold: float
     """Actuated control keeps a green while this many vehicles are near."""
     weight: float
-    """Advanced max pressure counts each moving vehicle on green as this many stopped ones."""
+    """How many stopped vehicles a near, moving one counts as."""
 
 
 @helper
@@ -62,12 +62,16 @@ def _measure(observation: Array, phase: int, measure: int) -> float:
 
 
 @helper
-def _largest(observation: Array, phases: int, measure: int, to_beat: float, skip: int) -> int:
-    """Return the phase, other than `skip`, with the largest measure above `to_beat`, or `skip`."""
-    best = skip
+def _largest(
+    observation: Array, phases: int, measure: int, moving_weight: float, to_beat: float
+) -> int:
+    """Return the red phase with the largest measure above `to_beat`, or else the green one."""
+    best = green = int(observation[PHASE])
     for phase in range(phases):
-        if phase != skip and _measure(observation, phase, measure) > to_beat:
-            best, to_beat = phase, _measure(observation, phase, measure)
+        claim = _measure(observation, phase, measure)
+        claim += moving_weight * _measure(observation, phase, MOVING)
+        if phase != green and claim > to_beat:
+            best, to_beat = phase, claim
     return best
 
 
@@ -90,14 +94,14 @@ def _responsive_phase(controller: ControllerState, phases: int, observation: Arr
         if is_busy and observation[GREEN_TIME] < controller.max_green:
             return green
         # Half a vehicle is a call: less is the fluid's residue.
-        return _largest(observation, phases, QUEUE, 0.5, green)
+        return _largest(observation, phases, QUEUE, controller.weight, 0.5)
 
     measure = LONGEST if controller.rule == LONGEST_QUEUE else PRESSURE
     to_beat = _measure(observation, green, measure)
     if controller.rule == ADVANCED_MAX_PRESSURE:
         to_beat = max(to_beat, controller.weight * _measure(observation, green, MOVING))
     # The margin keeps rounding noise from changing the phase of an empty junction.
-    return _largest(observation, phases, measure, to_beat + 1e-3, green)
+    return _largest(observation, phases, measure, 0.0, to_beat + 1e-3)
 
 
 @act.register(ControllerState)

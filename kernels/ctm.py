@@ -11,6 +11,7 @@ import numpy as np
 
 from .jit import Array, Record, f32, helper, kernel, record
 from .lanes import LANES, Lanes, broadcast, if_less, lesser, load, store
+from .short_loops import each
 
 CLOSED = np.inf
 """The `opens_at` of a red movement."""
@@ -21,8 +22,9 @@ _TRICKLE = 1e-18
 _GAPLESS_FLOW = 0.4
 
 
-ROAD = record(u4="first_group end_group first_feeder end_feeder", f4="wanted inflow")
-"""`wanted` is what movements offer it this second, and `inflow` what it takes."""
+ROAD = record(u4="first_group end_group first_feeder end_feeder", f4="wanted inflow sure_supply")
+"""`wanted` is what movements offer it this second, and `inflow` what it takes. It can always take
+`sure_supply`: its capacity if it only exits, and so never fills, or else 0."""
 
 GROUP = record(
     f8="entered departed",
@@ -90,8 +92,8 @@ class Network(NamedTuple):
 @helper
 def _gap_share(network: Network, movement: Record) -> float:
     opposing = f32(0)
-    for n in range(movement.first_rival, movement.end_rival):
-        opposing += network.movements[network.rivals[n]].passed
+    for rival in each(network.rivals, movement.first_rival, movement.end_rival):
+        opposing += network.movements[rival].passed
     return max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
 
 
@@ -102,16 +104,14 @@ def _offer(network: Network, group: Record, until: float) -> None:
     capacity = chains.capacity[lane]
     spare = capacity * min(until - group.opens_at, f32(1))
     # Vehicles held at the stop line go first.
-    for m in range(group.first_movement, group.end_movement):
-        movement = network.movements[m]
+    for movement in each(network.movements, group.first_movement, group.end_movement):
         movement.limit = capacity * min(max(until - movement.opens_at, f32(0)), f32(1))
         if movement.end_rival > movement.first_rival:
             movement.limit *= _gap_share(network, movement)
         movement.flow = min(movement.held, movement.limit, spare)
         spare -= movement.flow
     group.sending = min(network.cells[group.head] * chains.ratio[lane], spare)
-    for m in range(group.first_movement, group.end_movement):
-        movement = network.movements[m]
+    for movement in each(network.movements, group.first_movement, group.end_movement):
         movement.flow = min(movement.flow + movement.share * group.sending, movement.limit)
         network.roads[movement.target].wanted += movement.flow
 
@@ -142,8 +142,7 @@ def ration(movements: Array, feeders: Array, supply: float) -> None:
 def _limit_inflow(network: Network, road: Record) -> None:
     """A road takes vehicles in order, so its fullest group sets the pace for all."""
     supply = road.wanted
-    for g in range(road.first_group, road.end_group):
-        group = network.groups[g]
+    for group in each(network.groups, road.first_group, road.end_group):
         room = network.chains[group.block].room[group.lane]
         if supply * group.share > room:
             supply = room / group.share
@@ -155,14 +154,12 @@ def _limit_inflow(network: Network, road: Record) -> None:
 def _transfer(network: Network, group: Record) -> None:
     """Advance the group, first in first out, as far as its most hindered movement lets it."""
     sending = group.sending
-    for m in range(group.first_movement, group.end_movement):
-        movement = network.movements[m]
+    for movement in each(network.movements, group.first_movement, group.end_movement):
         room = max(movement.flow + group.hold - movement.held, f32(0))
         if sending * movement.share > room:
             sending = room / movement.share
     held = passed = f32(0)
-    for m in range(group.first_movement, group.end_movement):
-        movement = network.movements[m]
+    for movement in each(network.movements, group.first_movement, group.end_movement):
         ready = movement.held + movement.share * sending
         movement.passed = min(movement.flow, ready)
         movement.held = ready - movement.passed
@@ -178,19 +175,20 @@ def cross_junctions(network: Network, now: int) -> None:
     """Work out each chain's `outflow` and `inflow` in the second that starts `now`."""
     until, roads = f32(now + 1), network.roads
     roads[-1].wanted = roads[-1].inflow = 0
-    for g in range(network.approaches):
-        if network.groups[g].opens_at < until:
-            _offer(network, network.groups[g], until)
-    for r in network.fed_roads:
-        _limit_inflow(network, roads[r])
-    for g in range(network.approaches):
-        if network.groups[g].opens_at < until:
-            _transfer(network, network.groups[g])
-    for r in network.fed_roads:
-        for g in range(roads[r].first_group, roads[r].end_group):
-            group = network.groups[g]
-            network.chains[group.block].inflow[group.lane] = group.share * roads[r].inflow
-        roads[r].wanted = roads[r].inflow = 0
+    for group in each(network.groups, 0, network.approaches):
+        if group.opens_at < until:
+            _offer(network, group, until)
+    for r in each(network.fed_roads, 0, len(network.fed_roads)):
+        if roads[r].wanted > roads[r].sure_supply:
+            _limit_inflow(network, roads[r])
+    for group in each(network.groups, 0, network.approaches):
+        if group.opens_at < until:
+            _transfer(network, group)
+    for r in each(network.fed_roads, 0, len(network.fed_roads)):
+        road = roads[r]
+        for group in each(network.groups, road.first_group, road.end_group):
+            network.chains[group.block].inflow[group.lane] = group.share * road.inflow
+        road.wanted = road.inflow = 0
 
 
 @helper

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .ctm import Network, space
 from .jit import Array, Record, f32, helper, record
 from .lanes import Lanes, broadcast, if_less, lesser, load, store
+from .short_loops import each
 from .signals import is_allowed
 
 CLOCK_VIEW, PHASES_VIEW, RELATIVE_VIEW, COMPACT_VIEW = range(4)
@@ -28,12 +28,21 @@ RELATIVE_INPUTS = (
 )
 
 MEASURES = record(f4="queue longest ahead near moving far")
+SERVED = record(u4="block lane target", f4="share lanes per_lane")
+"""A movement that a phase serves and that is not always green: its chain, its `share` of that, the
+`lanes` that this share amounts to, and 1 over the chain's lanes."""
 
 
 class Detectors(NamedTuple):
     near_seconds: float
     """Vehicles are near within this free-flow time of the stop line, and far within twice it.
     Of the near ones, those that are not stopped are moving."""
+    served: Array
+    """`SERVED` records, phase after phase and signal after signal."""
+    starts: Array
+    """uint32 (phases + 1,): where each phase's start. A signal has the index of its first phase."""
+    inner_roads: Array
+    """uint32: the roads that are fed by one junction and can queue at another."""
     ahead: Array
     """float32, for each road: its stopped vehicles per lane."""
     measures: Array
@@ -66,10 +75,9 @@ def survey(network: Network, detectors: Detectors) -> None:
         store(chains.moving, 0, moving)
         store(chains.far, 0, far)
 
-    for r in network.fed_roads:
+    for r in detectors.inner_roads:
         stopped = lanes = f32(0)
-        for g in range(network.roads[r].first_group, network.roads[r].end_group):
-            group = network.groups[g]
+        for group in each(network.groups, network.roads[r].first_group, network.roads[r].end_group):
             stopped += network.chains[group.block].stopped[group.lane]
             lanes += group.lanes
         detectors.ahead[r] = stopped / lanes
@@ -77,27 +85,21 @@ def survey(network: Network, detectors: Detectors) -> None:
 
 @helper
 def measure_phases(network: Network, detectors: Detectors, signal: Record) -> None:
-    """Sum the detectors over each phase's movements, leaving out those that are always green."""
+    """Sum the detectors over the movements that each phase serves."""
     for phase in range(signal.phases):
+        queue = longest = ahead = near = moving = far = f32(0)
+        first = signal.first_phase + phase
+        for served in each(detectors.served, detectors.starts[first], detectors.starts[first + 1]):
+            chains, lane, share = network.chains[served.block], served.lane, served.share
+            queue += share * chains.stopped[lane]
+            longest = max(longest, chains.stopped[lane] * served.per_lane)
+            near += share * chains.near[lane]
+            moving += share * chains.moving[lane]
+            far += share * chains.far[lane]
+            ahead += served.lanes * detectors.ahead[served.target]
         sums = detectors.measures[phase]
-        sums.queue = sums.longest = sums.ahead = sums.near = sums.moving = sums.far = 0
-    signal.stopped = 0
-    for m in range(signal.first_movement, signal.end_movement):
-        movement = network.movements[m]
-        group, share = network.groups[movement.group], movement.share
-        chains = network.chains[group.block]
-        stopped = chains.stopped[group.lane]
-        signal.stopped += share * stopped
-        phases = movement.green if movement.home >= 0 else np.uint64(0)
-        while phases:
-            sums = detectors.measures[trailing_zeros(phases)]
-            phases &= phases - np.uint64(1)
-            sums.queue += share * stopped
-            sums.longest = max(sums.longest, stopped / group.lanes)
-            sums.ahead += share * group.lanes * detectors.ahead[movement.target]
-            sums.near += share * chains.near[group.lane]
-            sums.moving += share * chains.moving[group.lane]
-            sums.far += share * chains.far[group.lane]
+        sums.queue, sums.longest, sums.ahead = queue, longest, ahead
+        sums.near, sums.moving, sums.far = near, moving, far
 
 
 @helper

@@ -1,10 +1,10 @@
-"""From observations to a learner's inputs, and from its outputs to actions that explore."""
+"""Between a learner and its task: scaled inputs and rewards, and actions that explore."""
 
 import math
 
 import numpy as np
 
-from .jit import Array, f32, kernel
+from .jit import Array, Record, f32, helper, kernel
 from .rng import normal
 
 # Scaled inputs stop here, so that squares stay finite and unused fuzzy rules stay farthest.
@@ -17,6 +17,18 @@ def scale_inputs(observation: Array, scaling: Array, x: Array) -> None:
     for i in range(len(observation)):
         scaled = (observation[i] - scaling[0, i]) * scaling[1, i]
         x[i] = math.copysign(f32(_INPUT_LIMIT), scaled) if abs(scaled) > _INPUT_LIMIT else scaled
+
+
+@helper
+def shaped_reward(reward: float, terminated: bool, settings: Record) -> float:
+    """Return a reward whose values are the true ones, shifted and scaled. Policies rank the same.
+
+    The shift is the value of `usual_reward` for ever, so an untrained critic expects just that.
+    """
+    usual = settings.usual_reward
+    if terminated and usual != 0:
+        usual /= f32(1) - settings.gamma
+    return (f32(reward) - usual) * settings.reward_scale
 
 
 @kernel

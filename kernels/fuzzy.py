@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .exploration import choose_continuous, choose_discrete, noise_from_value, scale_inputs
+from .exploration import (
+    choose_continuous,
+    choose_discrete,
+    noise_from_value,
+    scale_inputs,
+    shaped_reward,
+)
 from .jit import Array, Record, f32, helper, kernel, record
 from .lanes import LANES
 from .protocol import Exchange, act, begin, finish, has_room, learn
@@ -207,7 +213,7 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
         before = learner.moments[agent, BEFORE]
         share, trace = learner.firing[agent, BEFORE], learner.firing[agent, TRACE]
         ahead = f32(0) if terminated else learner.moments[agent, NOW].estimate
-        reward = f32(exchange.reward[agent]) * settings.reward_scale
+        reward = shaped_reward(exchange.reward[agent], terminated, settings)
         drift = before.revised - before.value
         error = td_error(reward, settings.gamma, before.estimate + drift, ahead)
         exchange.td_error[agent] = error

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .exploration import choose_continuous, choose_discrete, scale_inputs
+from .exploration import choose_continuous, choose_discrete, scale_inputs, shaped_reward
 from .goal_chain import ChainPass, chain_backward, chain_forward, chain_input_gradient, signal_slope
 from .jit import Array, Record, f32, helper, kernel, record
 from .mlp import backward, forward, limit_weights, rmsprop_step, sgd_step, squash
@@ -250,7 +250,7 @@ def _train_chain(learner: HladpState, agent: int, reward: float) -> float:
 @kernel
 def learn_hladp(learner: HladpState, exchange: Exchange, terminated: bool) -> None:
     for agent in range(len(learner.moments)):
-        reward = f32(exchange.reward[agent]) * learner.settings[0].reward_scale
+        reward = shaped_reward(exchange.reward[agent], terminated, learner.settings[0])
         if terminated:
             for m in range(len(learner.chain)):
                 learner.ahead[agent, m] = reward if m > 0 else 0

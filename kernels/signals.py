@@ -4,11 +4,12 @@ import numpy as np
 
 from .ctm import CLOSED, Network
 from .jit import Array, Record, f32, helper, record
+from .short_loops import each
 
 MAX_PHASES = 63
 
 SIGNAL = record(
-    u4="first_group end_group first_movement end_movement",
+    u4="first_group end_group first_movement end_movement first_phase",
     i4="phases phase urgent candidate",
     f4="clearance startup min_green max_red hold green_from switch_by reward_scale stopped",
     b1="cyclic",
@@ -27,11 +28,9 @@ def is_green(movement: Record, phase: int) -> bool:
 def show_phase(network: Network, signal: Record, phase: int, now: int, lost: float) -> None:
     """Close the movements that `phase` does not serve, and open its red ones after `lost` s."""
     signal.phase = phase
-    for g in range(signal.first_group, signal.end_group):
-        group = network.groups[g]
+    for group in each(network.groups, signal.first_group, signal.end_group):
         group.opens_at, network.chains[group.block].outflow[group.lane] = CLOSED, 0
-        for m in range(group.first_movement, group.end_movement):
-            movement = network.movements[m]
+        for movement in each(network.movements, group.first_movement, group.end_movement):
             if is_green(movement, phase):
                 movement.opens_at = min(movement.opens_at, f32(now) + f32(lost))
             elif movement.opens_at != CLOSED:
@@ -48,8 +47,7 @@ def find_deadline(network: Network, signal: Record, deadlines: Array) -> None:
     """
     for phase in range(signal.phases):
         deadlines[phase] = np.inf
-    for m in range(signal.first_movement, signal.end_movement):
-        movement = network.movements[m]
+    for movement in each(network.movements, signal.first_movement, signal.end_movement):
         if movement.opens_at == CLOSED and movement.home >= 0:
             due = movement.closed_at + signal.max_red - signal.clearance
             deadlines[movement.home] = min(deadlines[movement.home], due)

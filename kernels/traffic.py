@@ -22,6 +22,7 @@ from .jit import Array, Record, f32, helper, kernel, record
 from .lanes import LANES, bits_less, broadcast, lesser, load, store, total
 from .protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
 from .rng import uniform
+from .short_loops import each
 from .signals import find_deadline, request_phase, show_phase
 
 TRAFFIC_METRICS = (
@@ -116,11 +117,12 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
     """Charge each agent for the delay on its approaches, and outside them, in the last interval."""
     network, totals = sim.network, sim.totals[0]
     for agent in range(len(sim.signals)):
-        signal, on_road, outside = sim.signals[agent], f32(0), f32(0)
-        for g in range(signal.first_group, signal.end_group):
-            group = network.groups[g]
+        signal, on_road, outside, stopped = sim.signals[agent], f32(0), f32(0), f32(0)
+        for group in each(network.groups, signal.first_group, signal.end_group):
             on_road += network.chains[group.block].delay[group.lane]
             outside += network.chains[group.block].waited[group.lane]
+            stopped += network.chains[group.block].stopped[group.lane]
+        signal.stopped = stopped
         totals.signal_delay += on_road
         exchange.reward[agent] = -(on_road + outside) * signal.reward_scale
     for chains in network.chains:
@@ -200,7 +202,7 @@ def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
     totals.time = totals.period = totals.censuses = 0
     for signal in sim.signals:
         show_phase(network, signal, 0, 0, 0.0)
-        signal.green_from = 0
+        signal.green_from = signal.stopped = 0
         find_deadline(network, signal, sim.deadlines)
     _observe(sim, exchange)
 
@@ -232,8 +234,7 @@ def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
 def summarise_traffic(sim: TrafficState, metrics: Array) -> int:
     totals, approached = sim.totals[0], 0.0
     for signal in sim.signals:
-        for g in range(signal.first_group, signal.end_group):
-            group = sim.network.groups[g]
+        for group in each(sim.network.groups, signal.first_group, signal.end_group):
             approached += group.entered - sim.network.chains[group.block].backlog[group.lane]
     trips = max(totals.demanded, 1e-9)
     delay = (totals.road_delay + totals.outside_delay) / trips

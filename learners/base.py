@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from fastcritic.kernels import Spaces
 from fastcritic.kernels.jit import Array
@@ -28,6 +28,12 @@ class Learner(BaseModel):
     """The values that tuning tries. Names that start with `sim.` are the simulator's."""
     sizes: ClassVar[Mapping[str, str]] = {}
     """Figures for reports, each the length of an array from `save`."""
+
+    @model_validator(mode="after")
+    def _check_usual_reward(self) -> Self:
+        if getattr(self, "usual_reward", 0) and np.float32(getattr(self, "gamma", 0)) == 1:
+            raise ValueError("usual_reward needs a gamma below 1")
+        return self
 
     @classmethod
     def preset(cls, name: str, **settings: Any) -> Self:

@@ -153,8 +153,8 @@ class AdvancedMaxPressure(MaxPressure):
     rule = rules.ADVANCED_MAX_PRESSURE
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "hold": _HOLDS[:3],
-        "weight": [1, 2, 4, 8, 16],
-        "sim.near": [3, 5, 10, 15],
+        "weight": [1, 2, 4, 8, 16, 32, 64],
+        "sim.near": [2, 3, 5, 10, 15],
     }
 
     weight: float = Field(1, ge=0, le=1e3)
@@ -167,12 +167,15 @@ class Actuated(LongestQueue):
     name = "actuated"
     rule = rules.ACTUATED
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "threshold": [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4],
-        "max_green": [30, 50, 90],
-        "sim.near": [2, 3, 4, 5, 7, 10],
+        "threshold": [0.5, 1, 1.5, 2, 2.5, 3, 4],
+        "max_green": [40, 60, 120],
+        "sim.near": [3, 4, 5, 7],
+        "weight": [0, 1],
     }
 
     threshold: float = Field(1, ge=0, le=1e3)
     """Keep the green while at least this many vehicles are near its stop lines."""
     max_green: float = Field(60, ge=0, le=3600)
     """End it after this many seconds, if another phase has a queue."""
+    weight: float = Field(0, ge=0, le=1e3)
+    """In finding the longest queue, each vehicle about to stop counts as this many."""

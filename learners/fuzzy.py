@@ -18,6 +18,7 @@ _RULE_FIELDS = "centre", "inverse_width", "weight", "value", "mean_error", "mean
 _PAPER = {
     "gamma": 0.98,
     "reward_scale": 1.0,
+    "usual_reward": 0.0,
     "critic_rate": 0.2,
     "actor_rate": 0.3,
     "trace_decay": 0.0,
@@ -84,6 +85,8 @@ class FuzzyActorCritic(Learner):
 
     gamma: float = Field(0.9895, ge=0, le=1)
     """γ, the discount."""
+    usual_reward: float = Field(0.0, ge=-1e9, le=1e9)
+    """Values are measured from that of this reward for ever. It needs a discount below 1."""
     reward_scale: float = Field(1.0, gt=0, le=1e9)
     """Rewards are multiplied by this. The other defaults suit rewards of about 1."""
     critic_rate: float = Field(0.76, ge=0, le=1e6)

@@ -32,19 +32,23 @@ class Simulator(BaseModel):
         """What reports call it."""
         return self.name
 
-    @property
-    def default_episodes(self) -> int:
+    def default_episodes(self, learner: str) -> int:
+        """Return how long a learner trains unless told."""
         return 500
 
     @property
     def periodic_episodes(self) -> int:
         """Each greedy evaluation during training lasts this many episodes."""
-        return 10
+        return 5
 
     @property
     def final_episodes(self) -> int:
         """The final policy is scored on this many."""
         return 100
+
+    def settings_for(self, learner: str) -> dict[str, Any]:
+        """Return a learner's defaults on this task."""
+        return dict(self.learner_defaults.get(learner, {}))
 
     def totals(self, episodes: int) -> dict[str, int]:
         """Return any further totals for a report on this many episodes."""

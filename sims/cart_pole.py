@@ -13,6 +13,8 @@ from .base import Simulator
 
 # For an ordinary step, and for the one on which the pole falls.
 _REWARDS = {"gymnasium": (1.0, 1.0), "failure": (0.0, -1.0), "none": (0.0, 0.0)}
+# With these, a learner sees Gymnasium's reward as 0 for each step and about -1 for a fall.
+_AS_FAILURE = {"gamma": 0.98, "usual_reward": 1.0, "reward_scale": 0.02}
 
 
 class CartPole(Simulator):
@@ -20,8 +22,38 @@ class CartPole(Simulator):
 
     name = "cart-pole"
     default_learner = "hladp"
-    default_episodes: ClassVar[int] = 2000
-    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "hladp": {
+            **_AS_FAILURE,
+            # The task is the same in a mirror, and so is an actor without biases.
+            "bias": 0.0,
+            "input_gain": 2.6,
+            "initial_spread": 0.8,
+            "exploration": 0.15,
+            "persistence": 4,
+            "actor_rate": 0.006,
+            "critic_rate": 0.006,
+            "goal_rate": 0.0006,
+            "goal_memory": 0.3,
+            "logit_penalty": 0.01,
+            "rmsprop_memory": 0.9998,
+            "half_life": 600,
+            "rate_end": 0.03,
+        },
+        "fuzzy": {
+            **_AS_FAILURE,
+            "critic_rate": 0.26,
+            "actor_rate": 0.046,
+            "trace_decay": 0.36,
+            "noise": 0.02,
+            "coverage": 0.42,
+            "cover_width": 0.21,
+            "min_width": 0.15,
+            "inheritance": 1.0,
+            "rate_half_life": 550,
+            "critic_end": 0.06,
+        },
+    }
 
     reward: Literal["gymnasium", "failure", "none"] = "gymnasium"
     """`gymnasium` is 1 for each step, `failure` is -1 on falling, and `none` is a control."""
@@ -36,6 +68,15 @@ class CartPole(Simulator):
         high = TRACK_END, 2.0, FALLEN, 2.0
         names = "position", "velocity", "angle", "spin"
         return Spaces(names, tuple(-bound for bound in high), high, choices=2)
+
+    def default_episodes(self, learner: str) -> int:
+        return 1500
+
+    def settings_for(self, learner: str) -> dict[str, Any]:
+        settings = super().settings_for(learner)
+        if self.reward != "gymnasium":
+            settings |= {"usual_reward": 0.0, "reward_scale": 1.0}
+        return settings
 
     def build(self) -> CartPoleState:
         return CartPoleState(np.zeros(5), self.force, *_REWARDS[self.reward], self.max_steps)

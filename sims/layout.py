@@ -9,6 +9,7 @@ import numpy as np
 
 from fastcritic.kernels import LANES, aligned_zeros
 from fastcritic.kernels.ctm import CHAINS, GROUP, MOVEMENT, ROAD, Network
+from fastcritic.kernels.detectors import MEASURES, SERVED, Detectors
 from fastcritic.kernels.jit import Array
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def lay_out(scenario: Scenario) -> Layout:
     _set_ranges(records, "group", np.bincount(groups["road"], minlength=len(number)))
     feeding = np.bincount(movements["target"], minlength=len(number))
     _set_ranges(records, "feeder", feeding)
+    records["sure_supply"][:-1] = [0 if r.end else r.lanes * r.capacity / 3600 for r in roads]
     feeders = np.argsort(movements["target"], kind="stable").astype(np.uint32)
     fed_roads = np.flatnonzero(feeding[:-1]).astype(np.uint32)
     approaches = sum(map(bool, turns))
@@ -207,3 +209,25 @@ def _flows(network: Network, starting: Array) -> Array:
         if moving.sum() <= 1e-6 * starting.sum():
             break
     return flows
+
+
+def place_detectors(network: Network, signals: Array, near_seconds: float) -> Detectors:
+    """List what each phase of the `SIGNAL` records serves, and allocate what is measured."""
+    lists = []
+    for signal in signals:
+        own = network.movements[signal["first_movement"] : signal["end_movement"]]
+        own = own[own["home"] >= 0]
+        lists += [own[own["green"] >> phase & 1 == 1] for phase in range(signal["phases"])]
+    movements = np.concatenate(lists)
+    groups, served = network.groups[movements["group"]], np.zeros(len(movements), SERVED)
+    served[["block", "lane"]] = groups[["block", "lane"]]
+    served[["target", "share"]] = movements[["target", "share"]]
+    served["lanes"], served["per_lane"] = movements["share"] * groups["lanes"], 1 / groups["lanes"]
+    return Detectors(
+        near_seconds,
+        served,
+        starts=np.cumsum([0, *map(len, lists)], dtype=np.uint32),
+        inner_roads=np.intersect1d(network.fed_roads, network.groups["road"][: network.approaches]),
+        ahead=np.zeros(len(network.roads), np.float32),
+        measures=np.zeros(signals["phases"].max(), MEASURES),
+    )

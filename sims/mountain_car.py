@@ -11,6 +11,25 @@ from fastcritic.kernels.mountain_car import GOAL, LEFT_WALL, RIGHT_WALL, TOP_SPE
 
 from .base import Simulator
 
+# Only a push that lasts finds the goal, so random choices are held for long.
+_HLADP = {
+    "gamma": 0.991,
+    "reward_scale": 0.4,
+    "input_gain": 3.5,
+    "initial_spread": 1.1,
+    "exploration": 0.1,
+    "exploration_end": 0.08,
+    "persistence": 50,
+    "actor_rate": 0.004,
+    "critic_rate": 0.0014,
+    "goal_rate": 0.0004,
+    "goal_memory": 0.4,
+    "logit_penalty": 0.0016,
+    "rmsprop_memory": 0.9994,
+    "half_life": 1400,
+    "rate_end": 0.009,
+}
+
 
 class MountainCar(Simulator):
     """Gymnasium's MountainCar-v0, step for step."""
@@ -19,6 +38,8 @@ class MountainCar(Simulator):
     default_learner = "fuzzy"
     forward_euler: ClassVar[bool] = False
     arrival_reward: ClassVar[float] = -1.0
+    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"hladp": _HLADP}
+    episodes_for_fuzzy: ClassVar[int] = 500
 
     force: float = Field(0.001, ge=0, le=1)
     """The engine's change of velocity in a step."""
@@ -42,6 +63,9 @@ class MountainCar(Simulator):
         names = "position", "velocity"
         return Spaces(names, (LEFT_WALL, -TOP_SPEED), (RIGHT_WALL, TOP_SPEED), choices=3)
 
+    def default_episodes(self, learner: str) -> int:
+        return self.episodes_for_fuzzy if learner == "fuzzy" else 4000
+
     def build(self) -> MountainCarState:
         return MountainCarState(
             car=np.zeros(3),
@@ -55,12 +79,13 @@ class MountainCarPaper(MountainCar):
     """The paper's Mountain Car: one start, forward Euler steps, and no cost on arrival."""
 
     name = "mountain-car-paper"
-    default_episodes: ClassVar[int] = 80
+    episodes_for_fuzzy = 80
     forward_euler = True
     arrival_reward = 0.0
     periodic_episodes: ClassVar[int] = 1
     # Eighty episodes call for few, wide rules, and much noise that is gone by episode 60.
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "hladp": _HLADP,
         "fuzzy": {
             "critic_rate": 1.1,
             "rate_half_life": 70,
@@ -76,7 +101,7 @@ class MountainCarPaper(MountainCar):
             "strained_coverage": 0.65,
             "centre_rate": 1.2e-5,
             "width_rate": 3e-6,
-        }
+        },
     }
 
     start_low: float = Field(-0.5, ge=LEFT_WALL, lt=GOAL)

@@ -18,7 +18,7 @@ from fastcritic.kernels.signals import SIGNAL
 from fastcritic.kernels.traffic import TOTALS, TRAFFIC_METRICS, Demand
 
 from .base import Simulator
-from .layout import Layout, of_groups
+from .layout import Layout, of_groups, place_detectors
 from .scenario import LONGEST_RUN, Scenario, Seconds
 from .scenario_files import read_scenario
 
@@ -42,7 +42,24 @@ class Traffic(Simulator):
     default_learner = "hladp"
     metrics: ClassVar[tuple[str, ...]] = TRAFFIC_METRICS
     interface: ClassVar[tuple[str, ...]] = "view", "interval", "near"
-    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "fuzzy": {
+            "gamma": 0.8,
+            "reward_scale": 10.0,
+            "critic_rate": 0.3,
+            "actor_rate": 0.15,
+            "trace_decay": 0.7,
+            "noise": 0.25,
+            "coverage": 0.4,
+            "cover_width": 0.5,
+            "min_width": 0.12,
+            "inheritance": 1.0,
+            "strain_floor": 0.4,
+            "centre_rate": 1.3e-4,
+            "critic_end": 0.01,
+            "actor_end": 0.02,
+        }
+    }
     defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {"fuzzy": {"view": "compact"}}
 
     scenario: Scenario = Field(repr=False)
@@ -94,8 +111,7 @@ class Traffic(Simulator):
     def episode_seconds(self) -> int:
         return self.duration or sum(self.scenario.periods)
 
-    @property
-    def default_episodes(self) -> int:
+    def default_episodes(self, learner: str) -> int:
         return self._episodes_for(600_000, least=20)
 
     @property
@@ -110,6 +126,12 @@ class Traffic(Simulator):
     def spaces(self) -> Spaces:
         return self._spaces
 
+    def settings_for(self, learner: str) -> dict[str, Any]:
+        """The more signals share a learner, the fewer episodes it needs, so the sooner rates fade."""
+        names = {"hladp": ["half_life"], "fuzzy": ["rate_half_life", "shape_half_life"]}
+        half_life = self.default_episodes(learner) / 10
+        return super().settings_for(learner) | dict.fromkeys(names.get(learner, ()), half_life)
+
     def totals(self, episodes: int) -> dict[str, int]:
         return {"simulated_seconds": episodes * self.episode_seconds}
 
@@ -120,16 +142,16 @@ class Traffic(Simulator):
         rates = np.zeros((len(periods), len(network.chains) * LANES), np.float32)
         shared_out = layout.starting[:, groups["road"]] * groups["share"]
         rates[:, groups["block"] * LANES + groups["lane"]] = shared_out * self.demand_scale
-        most_phases = self._signals["phases"].max()
-        ahead = np.zeros(len(network.roads), np.float32)
         return TrafficState(
             network=network,
             signals=self._signals.copy(),
             demand=Demand(rates, np.cumsum(periods), self.arrivals == "random"),
-            detectors=views.Detectors(self.near, ahead, np.zeros(most_phases, views.MEASURES)),
+            detectors=self._detectors._replace(
+                ahead=self._detectors.ahead.copy(), measures=self._detectors.measures.copy()
+            ),
             totals=np.zeros(1, TOTALS),
             entered=np.zeros((self._censuses, network.approaches), np.float32),
-            deadlines=np.zeros(most_phases, np.float32),
+            deadlines=np.zeros(self._signals["phases"].max(), np.float32),
             duration=self.episode_seconds,
             interval=self.interval,
             census_seconds=self._census_seconds,
@@ -166,6 +188,7 @@ class Traffic(Simulator):
             signals[name] = timing(name)
         signals["cyclic"] = np.equal(timing("order"), "cyclic")
         signals["phases"] = [len(junction.phases) for junction in layout.signals.values()]
+        signals["first_phase"] = signals["phases"].cumsum() - signals["phases"]
         steps = np.ceil((signals["clearance"] + signals["min_green"]) / self.interval)
         signals["hold"] = np.maximum(steps, 1) * self.interval
         first, end = layout.group_ranges[:-1], layout.group_ranges[1:]
@@ -178,6 +201,10 @@ class Traffic(Simulator):
         )
         signals["reward_scale"] = 1 / (np.maximum(arriving, 0.01) * self.interval * _UNIT_DELAY)
         return signals
+
+    @cached_property
+    def _detectors(self) -> views.Detectors:
+        return place_detectors(self.layout.network, self._signals, self.near)
 
     @cached_property
     def _spaces(self) -> Spaces:

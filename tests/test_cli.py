@@ -65,6 +65,12 @@ def test_train_show_and_evaluate_agree(command):
         ("train mountain-car --out /proc/run.h5", "cannot write"),
         ("show missing.h5", "no run file"),
         ("list nothing", "unknown name"),
+        ("train missing.toml", "no file missing.toml"),
+        ("train intersection --set sim.max_red=10", "max_red of 32 s"),
+        ("train cart-pole --set gamma=1", "usual_reward"),
+        ("evaluate intersection", "either --run or --controller"),
+        ("evaluate intersection --controller actuted", "did you mean"),
+        ("evaluate mountain-car --controller actuated", "needs a traffic scenario"),
         ("reproduce nothing", "unknown paper"),
     ],
 )
@@ -115,3 +121,22 @@ def test_reproduce_fuzzy_writes_a_report_and_its_figures(command):
     assert "2 of 2" in command("reproduce fuzzy --seeds 2 --out results")
     figures = {f"fuzzy-{name}.png" for name in ("figure-3", "rules", "presets", "gravity")}
     assert {path.name for path in Path("results").iterdir()} == {"fuzzy.md", *figures}
+
+
+def test_reproduce_hladp_writes_the_papers_table(command):
+    report = command("reproduce hladp --seeds 1 --out results")
+    assert "1.00 (1.00)" in report
+    assert "Do goal networks help?" in report
+    figures = {f"hladp-{name}.png" for name in ("online", "goals", "queues")}
+    assert {path.name for path in Path("results").iterdir()} == {"hladp.md", *figures}
+
+
+def test_traffic_adds_its_figures_to_the_json(command):
+    for line in (
+        "train intersection --episodes 3",
+        "evaluate intersection --controller plan --episodes 3",
+    ):
+        report = json.loads(command(f"{line} --json"))
+        assert report["simulated_seconds"] == 18_000
+        (entry,) = report["runs"]
+        assert 0 < entry["delay"] < entry["travel_time"] < entry["vehicles"]
