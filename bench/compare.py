@@ -30,11 +30,11 @@ PEER_SCRIPTS = {
     "Gymnasium, no learning": ("jax", "gymnasium_steps.py"),
 }
 # Wider or narrower rules give other numbers of them that still span the task.
-RULE_SCALES = [2.8, 2.0, 1.414, 1.0, 0.5]
+RULE_SCALES = [2.8, 2.0, 1.7, 1.414, 1.0, 0.5]
 LENGTHS = "cover_width", "min_width", "merge_distance"
 ROUNDS = 3
-# Centres and widths go on learning throughout, as they do in the C.
-EPISODES = "--episodes", 50_000, "--set", "shape_end=0.01"
+# Centres, widths and error statistics go on learning throughout, as they do in the C.
+EPISODES = "--episodes", 50_000, "--set=shape_end=0.01", "--set=strained_coverage=0.5"
 CORES = sorted(os.sched_getaffinity(0))[:2]
 
 

@@ -20,14 +20,14 @@ from fastcritic.reports import text_table
 Train = Callable[..., fastcritic.Run]
 
 SOLVED = -110
-THIN = {"coverage": 0.45}
+THIN, REFINING = {"coverage": 0.45}, {"strained_coverage": 0.84}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "defaults": {},
     "no centre or width learning": {"centre_rate": 0, "width_rate": 0},
     "no merging": {"merge_distance": 0},
-    "no TD-driven insertion": {"strained_coverage": 0},
+    "with TD-driven insertion": REFINING,
     "coverage 0.45": THIN,
-    "coverage 0.45, no TD-driven insertion": THIN | {"strained_coverage": 0},
+    "coverage 0.45, with TD-driven insertion": THIN | REFINING,
     "no traces": {"trace_decay": 0},
     "no actor in δ": {"advantage_weight": 0},
     "new rules start at 0": {"inheritance": 0},
@@ -48,7 +48,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 LONG_RUNS: dict[str, tuple[int, dict[str, Any]]] = {
     "defaults": (16, {}),
-    "no TD-driven insertion": (8, {"strained_coverage": 0}),
+    "with TD-driven insertion": (8, REFINING),
     "the actor keeps its full rate": (4, {"actor_end": 1}),
 }
 

@@ -64,6 +64,12 @@ def ablations(train: Train) -> str:
         [name, estimate(train("intersection", settings=settings, episodes=150).final["delay"])]
         for name, settings in ABLATIONS.items()
     ]
+    for name, settings in (
+        ("fuzzy", {}),
+        ("fuzzy, no TD-driven insertion", {"strained_coverage": 0}),
+    ):
+        run = train("intersection", "fuzzy", settings=settings, episodes=150)
+        rows.append([name, estimate(run.final["delay"], digits=2)])
     rows.append(["actuated, each second", estimate(scores("actuated", {"sim.interval": 1}))])
     return text_table(["150 episodes", "median delay, s"], rows)
 

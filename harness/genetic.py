@@ -21,8 +21,8 @@ def evolve(
 ) -> Array:
     """Return the cheapest genome found between `low` and `high`. `cost` scores many at once.
 
-    The first generation is the `founders` and random genomes. Parents win tournaments, children take
-    each gene from either parent and mutate by small steps, and the best few live on unchanged.
+    The first generation is the `founders` and random genomes. Parents win tournaments, children
+    take each gene from either parent and mutate by small steps, and the best few live on.
     """
 
     def legal(genomes: Array) -> Array:

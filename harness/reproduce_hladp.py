@@ -1,4 +1,4 @@
-"""The experiment of Lin and Li (2017), with stronger baselines and the goal networks put to test."""
+"""The experiment of Lin and Li (2017), with more baselines and a test of the goal networks."""
 
 from pathlib import Path
 from typing import Any

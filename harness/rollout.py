@@ -104,7 +104,8 @@ class Rollout:
         names = score.dtype.names or ()
         for rows, _ in self.run(rngs, self.new_logs(episodes), episodes, training=False):
             for name in names:
-                score[name] += rows[name].sum(dtype=np.float64)
+                # Added one by one, the bits do not depend on where the slices end.
+                score[name] = np.append(score[name], rows[name]).cumsum()[-1]
             yield
         for name in names:
             score[name] = np.nan if self.diverged else score[name] / episodes

@@ -97,11 +97,13 @@ def _responsive_phase(controller: ControllerState, phases: int, observation: Arr
         return _largest(observation, phases, QUEUE, controller.weight, 0.5)
 
     measure = LONGEST if controller.rule == LONGEST_QUEUE else PRESSURE
-    to_beat = _measure(observation, green, measure)
+    own, moving = _measure(observation, green, measure), _measure(observation, green, MOVING)
     if controller.rule == ADVANCED_MAX_PRESSURE:
-        to_beat = max(to_beat, controller.weight * _measure(observation, green, MOVING))
+        weight, to_beat = 0.0, max(own, controller.weight * moving)
+    else:
+        weight, to_beat = controller.weight, own + controller.weight * moving
     # The margin keeps rounding noise from changing the phase of an empty junction.
-    return _largest(observation, phases, measure, 0.0, to_beat + 1e-3)
+    return _largest(observation, phases, measure, weight, to_beat + 1e-3)
 
 
 @act.register(ControllerState)

@@ -93,7 +93,8 @@ class Network(NamedTuple):
 def _gap_share(network: Network, movement: Record) -> float:
     opposing = f32(0)
     for rival in each(network.rivals, movement.first_rival, movement.end_rival):
-        opposing += network.movements[rival].passed
+        other: Record = network.movements[rival]
+        opposing += other.passed
     return max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
 
 
@@ -179,8 +180,9 @@ def cross_junctions(network: Network, now: int) -> None:
         if group.opens_at < until:
             _offer(network, group, until)
     for r in each(network.fed_roads, 0, len(network.fed_roads)):
-        if roads[r].wanted > roads[r].sure_supply:
-            _limit_inflow(network, roads[r])
+        road: Record = roads[r]
+        if road.wanted > road.sure_supply:
+            _limit_inflow(network, road)
     for group in each(network.groups, 0, network.approaches):
         if group.opens_at < until:
             _transfer(network, group)

@@ -109,8 +109,7 @@ def begin_fuzzy(learner: FuzzyState) -> None:
     progress.inheritance = 1 - (1 - settings.inheritance) * fade(noise_age, power, 0.0)
     # Comparing distances spares every step an exponential.
     progress.gap = -2 * math.log(settings.coverage)
-    refining = age >= settings.refine_after
-    progress.strained_gap = -2 * math.log(settings.strained_coverage) if refining else np.inf
+    progress.strained_gap = -2 * math.log(settings.strained_coverage)
     progress.insertions = progress.steps = 0
     # Starting at another step in each episode spreads the shape updates along a repeated path.
     progress.shape_wait = 1 + age % settings.shape_interval
@@ -191,7 +190,8 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
 @helper
 def _learn_shapes(learner: FuzzyState, before: Record, share: Array, error: float) -> None:
     settings, rules, pace = learner.settings[0], learner.rules, learner.progress[0].shape_pace
-    track_errors(rules, share, error, settings.error_rate)
+    if settings.strained_coverage > 0:
+        track_errors(rules, share, error, settings.error_rate)
     if pace * (settings.centre_rate + settings.width_rate) > 0:
         output = -1 if settings.exact_gradient else before.choice
         centres, widths = settings.centre_rate * pace * error, settings.width_rate * pace * error

@@ -231,7 +231,8 @@ def _train_chain(learner: HladpState, agent: int, reward: float) -> float:
             else:
                 own = settings.gamma if m == 0 else settings.goal_memory
                 above = f32(1) if m == 0 else f32(1) - settings.goal_memory
-                error = work.signals[m] - (own * ahead[m] + above * ahead[m + 1])
+                target = own * ahead[m] + above * ahead[m + 1]
+                error = work.signals[m] - (f32(0) if settings.costs_only and target > 0 else target)
                 work.errors[m, 0] = error * signal_slope(work, m)
             loss = error * error * f32(0.5)
             if repeat == 0:

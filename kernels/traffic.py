@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .ctm import Network, add_to, cross_junctions, move_cells
@@ -216,7 +215,7 @@ def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
     for agent in range(len(sim.signals)):
         signal, choice = sim.signals[agent], exchange.action[agent, 0]
         if sim.view_kind <= PHASES_VIEW:
-            phase = np.int32(choice) if 0 <= choice < signal.phases else signal.phase
+            phase = int(choice) if 0 <= choice < signal.phases else signal.phase
         else:
             phase = signal.candidate if choice == SWITCH else signal.phase
         request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)

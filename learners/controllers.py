@@ -13,6 +13,7 @@ from fastcritic.kernels.jit import Array
 
 from .base import Learner
 
+_RULE_CONSTANTS = "hold", "max_green", "threshold", "weight"
 _HOLDS = 0, 10, 15, 20, 25, 30, 40
 
 
@@ -30,8 +31,9 @@ class Controller(Learner):
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> ControllerState:
         timings: Timings = spaces.timings
-        given = {name: float(getattr(self, name, 0)) for name in ControllerState._fields[4:]}
-        return ControllerState(self.rule, timings.phases, *self._schedule(timings), **given)
+        constants = (float(getattr(self, name, 0)) for name in _RULE_CONSTANTS)
+        ends, offsets = self._schedule(timings)
+        return ControllerState(self.rule, timings.phases, ends, offsets, *constants)
 
     def save(self, state: ControllerState) -> dict[str, Array]:
         return {}
@@ -133,10 +135,16 @@ class LongestQueue(Controller):
 
     name = "longest-queue"
     rule = rules.LONGEST_QUEUE
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"hold": _HOLDS}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "hold": _HOLDS,
+        "weight": [0, 1],
+        "sim.near": [5, 10, 20],
+    }
 
     hold: float = Field(0, ge=0, le=3600)
     """Keep each green for at least this many seconds."""
+    weight: float = Field(0, ge=0, le=1e3)
+    """In a queue, each near, moving vehicle counts as this many stopped ones."""
 
 
 class MaxPressure(LongestQueue):
@@ -177,5 +185,3 @@ class Actuated(LongestQueue):
     """Keep the green while at least this many vehicles are near its stop lines."""
     max_green: float = Field(60, ge=0, le=3600)
     """End it after this many seconds, if another phase has a queue."""
-    weight: float = Field(0, ge=0, le=1e3)
-    """In finding the longest queue, each vehicle about to stop counts as this many."""

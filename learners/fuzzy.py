@@ -28,7 +28,6 @@ _PAPER = {
     "min_firing": 1e-12,
     "coverage": 0.0,
     "strained_coverage": 0.1354,
-    "refine_after": 0,
     "error_rate": 0.35,
     "strain_ratio": 3.0,
     "strain_floor": 0.01,
@@ -61,7 +60,6 @@ _COMPACT = {
     "trace_decay": 0.99,
     "noise": 0.05,
     "coverage": 0.48,
-    "strain_floor": 29.0,
     "overlap": 0.47,
     "cover_width": 0.146,
     "min_width": 0.076,
@@ -108,10 +106,8 @@ class FuzzyActorCritic(Learner):
     """Weaker firing counts as none, which lets a step skip most rules."""
     coverage: float = Field(0.58, ge=0, lt=1)
     """Insert a rule wherever none fires this strongly. 0 turns that off."""
-    strained_coverage: float = Field(0.84, ge=0, lt=1)
+    strained_coverage: float = Field(0.0, ge=0, lt=1)
     """ε: the same, but only where the strongest rule is strained. 0 turns that off."""
-    refine_after: int = Field(17, ge=0, le=2**31)
-    """Strain inserts no rule until this many episodes have passed."""
     error_rate: float = Field(0.1, ge=0, le=1)
     """γ_c, the rate at which each rule's f and g follow δ and δ²."""
     strain_ratio: float = Field(0.5, ge=0, le=1e9)

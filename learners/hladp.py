@@ -71,6 +71,8 @@ class HLADP(Learner):
     """Move the last step's outputs towards their targets, not this step's J as printed."""
     goal_memory: float = Field(0.1, ge=0, le=1)
     """With the semi-gradient, a goal's target is this much its own next signal."""
+    costs_only: bool = False
+    """No reward is above the usual one, so cap targets at 0. That stops J drifting upwards."""
     compare_choices: bool = True
     """Score each discrete choice, and train the actor towards the best, not along a gradient."""
     squared_objective: bool = False

@@ -13,8 +13,6 @@ from .base import Simulator
 
 # For an ordinary step, and for the one on which the pole falls.
 _REWARDS = {"gymnasium": (1.0, 1.0), "failure": (0.0, -1.0), "none": (0.0, 0.0)}
-# With these, a learner sees Gymnasium's reward as 0 for each step and about -1 for a fall.
-_AS_FAILURE = {"gamma": 0.98, "usual_reward": 1.0, "reward_scale": 0.02}
 
 
 class CartPole(Simulator):
@@ -24,24 +22,28 @@ class CartPole(Simulator):
     default_learner = "hladp"
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "hladp": {
-            **_AS_FAILURE,
+            "gamma": 0.99,
+            "usual_reward": 1.0,
+            "reward_scale": 0.01,
+            "costs_only": True,
             # The task is the same in a mirror, and so is an actor without biases.
             "bias": 0.0,
-            "input_gain": 2.6,
-            "initial_spread": 0.8,
-            "exploration": 0.15,
-            "persistence": 4,
-            "actor_rate": 0.006,
-            "critic_rate": 0.006,
-            "goal_rate": 0.0006,
-            "goal_memory": 0.3,
-            "logit_penalty": 0.01,
+            "input_gain": 1.6,
+            "initial_spread": 1.7,
+            "exploration": 0.1,
+            "exploration_end": 0.7,
+            "actor_rate": 0.017,
+            "critic_rate": 0.0055,
+            "goal_rate": 0.0013,
+            "logit_penalty": 0.004,
             "rmsprop_memory": 0.9998,
-            "half_life": 600,
-            "rate_end": 0.03,
+            "half_life": 280,
+            "rate_end": 0.002,
         },
         "fuzzy": {
-            **_AS_FAILURE,
+            "gamma": 0.98,
+            "usual_reward": 1.0,
+            "reward_scale": 0.02,
             "critic_rate": 0.26,
             "actor_rate": 0.046,
             "trace_decay": 0.36,
@@ -73,6 +75,7 @@ class CartPole(Simulator):
         return 1500
 
     def settings_for(self, learner: str) -> dict[str, Any]:
+        """Under either reward, learners see 0 for each step and about -1 for a fall."""
         settings = super().settings_for(learner)
         if self.reward != "gymnasium":
             settings |= {"usual_reward": 0.0, "reward_scale": 1.0}

@@ -88,6 +88,7 @@ class MountainCarPaper(MountainCar):
         "hladp": _HLADP,
         "fuzzy": {
             "critic_rate": 1.1,
+            "actor_rate": 0.015,
             "rate_half_life": 70,
             "trace_decay": 0.8,
             "noise": 0.95,
@@ -98,7 +99,6 @@ class MountainCarPaper(MountainCar):
             "min_width": 0.2,
             "overlap": 0.8,
             "inheritance": 0.45,
-            "strained_coverage": 0.65,
             "centre_rate": 1.2e-5,
             "width_rate": 3e-6,
         },

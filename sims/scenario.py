@@ -173,7 +173,8 @@ class Scenario(Element):
 
     def _check_routes(self) -> set[str]:
         """Refuse roads that lead from nowhere or to nowhere, and return those with traffic."""
-        onward, back = defaultdict(list), defaultdict(list)
+        onward: defaultdict[str, list[str]] = defaultdict(list)
+        back: defaultdict[str, list[str]] = defaultdict(list)
         for name, road in self.roads.items():
             for target, share in road.turns.items():
                 back[target] += [name] if share else []

@@ -28,6 +28,7 @@ _VIEWS = {
     "relative": views.RELATIVE_VIEW,
     "compact": views.COMPACT_VIEW,
 }
+_TIMES = "clearance", "startup", "min_green", "max_red"
 # A reward of -1 stands for a queue that delays each vehicle by this many seconds.
 _UNIT_DELAY = 100
 # Waits are known to within this.
@@ -54,6 +55,7 @@ class Traffic(Simulator):
             "cover_width": 0.5,
             "min_width": 0.12,
             "inheritance": 1.0,
+            "strained_coverage": 0.84,
             "strain_floor": 0.4,
             "centre_rate": 1.3e-4,
             "critic_end": 0.01,
@@ -127,7 +129,7 @@ class Traffic(Simulator):
         return self._spaces
 
     def settings_for(self, learner: str) -> dict[str, Any]:
-        """The more signals share a learner, the fewer episodes it needs, so the sooner rates fade."""
+        """The more signals share a learner, the fewer episodes it gets, and the sooner it fades."""
         names = {"hladp": ["half_life"], "fuzzy": ["rate_half_life", "shape_half_life"]}
         half_life = self.default_episodes(learner) / 10
         return super().settings_for(learner) | dict.fromkeys(names.get(learner, ()), half_life)
@@ -184,7 +186,7 @@ class Traffic(Simulator):
             return [getattr(j, name) if own is None else own for j in layout.signals.values()]
 
         signals = np.zeros(len(layout.signals), SIGNAL)
-        for name in "clearance", "startup", "min_green", "max_red":
+        for name in _TIMES:
             signals[name] = timing(name)
         signals["cyclic"] = np.equal(timing("order"), "cyclic")
         signals["phases"] = [len(junction.phases) for junction in layout.signals.values()]
@@ -226,12 +228,13 @@ class Traffic(Simulator):
             row[: len(junction.plan)] = junction.plan
         peak_flows = layout.flows.max(axis=0) * self.demand_scale
         return Timings(
-            tuple(layout.signals),
-            signals["phases"].astype(np.int64),
-            *(signals[name] for name in ("clearance", "startup", "min_green", "max_red")),
-            plan,
-            np.array([junction.offset for junction in layout.signals.values()], np.int64),
-            *(self._loads(flows, plan.shape) for flows in (self._mean_flows, peak_flows)),
+            names=tuple(layout.signals),
+            phases=signals["phases"].astype(np.int64),
+            plan=plan,
+            offsets=np.array([junction.offset for junction in layout.signals.values()], np.int64),
+            mean_loads=self._loads(self._mean_flows, plan.shape),
+            peak_loads=self._loads(peak_flows, plan.shape),
+            **{name: signals[name] for name in _TIMES},
         )
 
     def _loads(self, flows: Array, shape: tuple[int, ...]) -> Array:
@@ -262,7 +265,7 @@ class Intersection(Traffic):
 
 
 def _fresh_copy(network: Network) -> Network:
-    def copy(array: Array) -> Array:
+    def copy(array: Array) -> Any:
         copied = aligned_zeros(array.shape, array.dtype)
         copied[:] = array
         return copied

@@ -107,9 +107,14 @@ def test_logged_insertions_and_merges_add_up_to_the_rules(trained):
     np.testing.assert_array_equal((log["insertions"] - log["merges"]).cumsum(axis=1), log["rules"])
 
 
-def test_td_errors_insert_rules_that_coverage_alone_does_not(trained):
-    plain = fastcritic.train("mountain-car", seed=10, seeds=3, settings={"strained_coverage": 0})
-    assert plain.total("insertions") < trained.total("insertions")
+def test_td_errors_insert_rules_that_coverage_alone_does_not():
+    def insertions(**settings):
+        return fastcritic.train("mountain-car", settings={"coverage": 0, **settings}).total(
+            "insertions"
+        )
+
+    assert insertions() == insertions(strained_coverage=0.5, strain_floor=1e9) == 1
+    assert insertions(strained_coverage=0.5, strain_floor=0.01, strain_ratio=0.01) > 10
 
 
 def test_max_rules_holds():

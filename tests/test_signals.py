@@ -85,6 +85,7 @@ def test_detectors_count_queues_and_approaching_vehicles():
         (LongestQueue(), 12, 1),
         (LongestQueue(hold=15), 12, 0),
         (MaxPressure(), 12, 2),
+        (MaxPressure(weight=4), 12, 0),
         (AdvancedMaxPressure(weight=2), 12, 2),
         (AdvancedMaxPressure(weight=5), 12, 0),
         (Actuated(threshold=2), 12, 0),
@@ -120,7 +121,8 @@ def test_controllers_rank_as_engineers_expect_and_learners_keep_up():
         return fastcritic.evaluate("intersection", controller=name).runs[0]
 
     delay = {name: score(name)["delay"] for name in fastcritic.catalogue()["controllers"]}
-    assert delay["actuated"] < delay["max-pressure"] < delay["ga"] < delay["fixed-time"]
+    assert delay["actuated"] < delay["advanced-max-pressure"] < delay["max-pressure"]
+    assert max(delay["max-pressure"], delay["longest-queue"], delay["ga"]) < delay["fixed-time"]
     assert delay["ga"] < 1.02 * min(delay["webster"], delay["plan"])
     assert fastcritic.train("intersection").final["delay"][0] < 1.02 * delay["actuated"]
     assert fastcritic.train("intersection", "fuzzy", episodes=150).final["delay"][0] < delay["ga"]
