@@ -1,7 +1,7 @@
 """Scoring frozen, greedy policies and classical controllers, through the same loop."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ from .registry import CONTROLLERS, SimLike, fit_sim, make_learner, make_sim, spl
 from .reports import Report, seed_entry
 from .rollout import Rollout, Stream, score_dtype, seed_rngs
 from .run import Run, load
-from .run_format import DIVERGED, FINISHED, UNFINISHED
+from .run_format import DIVERGED, FINISHED
 from .sims import Simulator
 from .tuning import tune
 from .workers import Job, run_jobs, thread_count
@@ -67,13 +67,8 @@ def _evaluate_run(sim: Simulator, run: Run, settings: dict[str, Any], request: _
     learner = make_learner(run.plan.learner, settings)
     sim = fit_sim(sim, learner, run.plan.sim)
     run.check_fits(sim)
-    usable = set(run.usable_seeds)
-    without = {
-        seed: DIVERGED if status == DIVERGED else UNFINISHED
-        for seed, status in zip(run.seeds, run.status, strict=True)
-        if seed not in usable
-    }
-    return _score(sim, learner, request, run.seeds, run.state, without)
+    statuses = dict(zip(run.seeds, run.status, strict=True))
+    return _score(sim, learner, request, statuses, run.usable_seeds, run.state)
 
 
 def _evaluate_controller(
@@ -87,7 +82,7 @@ def _evaluate_controller(
     (sim, tuned), choices = tune(sim, given, request.threads)
     tuning = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
     numbers = range(request.seed, request.seed + request.seeds)
-    report = _score(sim, tuned, request, numbers, lambda number: {}, {})
+    report = _score(sim, tuned, request, dict.fromkeys(numbers, FINISHED), numbers, lambda n: {})
     report.extra.update(tuning)
     return report
 
@@ -96,32 +91,31 @@ def _score(
     sim: Simulator,
     learner: Learner,
     request: _Request,
-    numbers: range,
+    statuses: Mapping[int, str],
+    usable: Sequence[int],
     state_of: Callable[[int], Mapping[str, Array]],
-    without_policy: Mapping[int, str],
 ) -> Report:
-    names = score_dtype(sim).names or ()
+    """Score the `usable` ones among the consecutive seeds in `statuses`."""
+    names, first = score_dtype(sim).names or (), min(statuses)
     unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(learner.sizes)
-    entries = {
-        n: seed_entry(n, status, unscored, **no_sizes) for n, status in without_policy.items()
-    }
+    entries = {n: seed_entry(n, status, unscored, **no_sizes) for n, status in statuses.items()}
     loop = Rollout(sim, learner).loop
 
     def score(number: int) -> Job:
         saved = state_of(number)
         rollout = Rollout(sim, learner, saved, loop)
-        rngs = seed_rngs(request.seed + numbers.index(number), Stream.FINAL_EVALUATION)
+        rngs = seed_rngs(request.seed + number - first, Stream.FINAL_EVALUATION)
         means = yield from rollout.score(rngs, request.episodes)
         sizes = {label: len(saved[name]) for label, name in learner.sizes.items()}
-        status = DIVERGED if rollout.diverged else FINISHED
+        status = DIVERGED if rollout.diverged else statuses[number]
         entries[number] = seed_entry(number, status, {n: means[n][0] for n in names}, **sizes)
 
     started = time.perf_counter()
-    run_jobs((score(n) for n in numbers if n not in without_policy), request.threads)
+    run_jobs(map(score, usable), request.threads)
     seconds = time.perf_counter() - started
     lengths = [entry["eval_steps"] for entry in entries.values() if entry["eval_steps"] is not None]
     steps, episodes = round(sum(lengths) * request.episodes), len(lengths) * request.episodes
-    runs = [entries[number] for number in numbers]
+    runs = list(entries.values())
     return Report(
         sim.label, learner.name, steps, episodes, seconds, runs, None, sim.totals(episodes)
     )

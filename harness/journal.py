@@ -9,7 +9,6 @@ import contextlib
 import io
 import json
 import os
-import shutil
 import threading
 import time
 from collections import defaultdict
@@ -19,13 +18,14 @@ from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
+from filelock import FileLock, Timeout
 
 from .checks import check_output
 from .kernels.jit import Array
 
 _COMMIT_SECONDS = 2.0
 _COMMIT_BYTES = 16 * 2**20
-_MANIFEST = "manifest.json"
+_MANIFEST, _LOCK = "manifest.json", "lock"
 
 LOGS, CHECKPOINTS = "logs", "checkpoints"
 """A seed's rows in a log follow its earlier ones. Its rows in a checkpoint replace them."""
@@ -80,14 +80,19 @@ class Journal:
         """Claim `path`, or raise the reason why it cannot be written."""
         check_output(path, force)
         self.folder = parts_folder(path)
-        if has_journal(path):
-            if not force:
-                raise FileExistsError(f"{path} is an unfinished run; overwrite it with --force")
-            self.discard()
+        self.scratch = self.folder / "scratch"
+        self._claim = FileLock(self.folder / _LOCK, blocking=False)
         try:
-            self.folder.mkdir()
+            self.folder.mkdir(exist_ok=True)
+            self._claim.acquire()
+        except Timeout:
+            raise FileExistsError(f"{path} is still being trained; choose another name") from None
         except OSError as error:
             raise type(error)(f"cannot write {self.folder}: {error.strerror}") from None
+        if has_journal(path) and not force:
+            self.release()
+            raise FileExistsError(f"{path} is an unfinished run; overwrite it with --force")
+        self._delete_parts()
         self._write(_MANIFEST, json.dumps(manifest).encode())
         self._lock = threading.Lock()
         self._parts = 0
@@ -119,13 +124,25 @@ class Journal:
         self._parts += 1
         self._clear()
 
+    def release(self) -> None:
+        """Give up the claim on the path, and leave the parts."""
+        self._claim.release()
+
     def discard(self) -> None:
-        """Delete the parts. The manifest goes first, so that no reader sees only some of them."""
-        (self.folder / _MANIFEST).unlink()
-        shutil.rmtree(self.folder)
+        """Delete the parts, and their folder unless someone has put something else in it."""
+        self._delete_parts()
+        self.release()
+        with contextlib.suppress(OSError):
+            (self.folder / _LOCK).unlink(missing_ok=True)
+            self.folder.rmdir()
+
+    def _delete_parts(self) -> None:
+        """The manifest goes first, so that no reader sees only some of them."""
+        for file in self.folder / _MANIFEST, self.scratch, *list_parts(self.folder):
+            file.unlink(missing_ok=True)
 
     def _write(self, name: str, content: bytes | memoryview) -> None:
-        with atomic_file(self.folder / name, self.folder / "scratch") as file:
+        with atomic_file(self.folder / name, self.scratch) as file:
             file.write(content)
 
     def _clear(self) -> None:

@@ -30,6 +30,8 @@ def plot(
 ) -> Figure:
     """Return a run's learning curves and one of its episodes, and save them if `out` is given."""
     if out is not None:
+        if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise ValueError(f"{out} should end in .png, .pdf or .svg")
         check_output(Path(out), force)
     run = run if isinstance(run, Run) else load(run)
     if not run.finished.any():

@@ -66,7 +66,7 @@ def seed_entry(seed: int, status: str, score: Mapping[str, float], **more: Any) 
 def text_table(header: list[str], rows: list[list[Any]]) -> str:
     """Return right-aligned columns that also read as a Markdown table."""
     cells = [header, *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(2, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * (width - 1) + ":" for width in widths])
     return "\n".join("| " + " | ".join(map(str.rjust, row, widths)) + " |" for row in cells)
 

@@ -78,11 +78,12 @@ def train(
     try:
         started = _train_seeds(plan, origins, journal, threads, progress)
         check_output(path, force)
-        with atomic_file(path, journal.folder / "scratch") as file:
+        with atomic_file(path, journal.scratch) as file:
             merge_parts(journal.folder, file, seconds=time.perf_counter() - started)
     except BaseException as error:
         if list_parts(journal.folder):
             error.add_note(f"the work so far is kept: see `fastcritic show {path}`")
+            journal.release()
         else:
             journal.discard()
         raise
@@ -165,7 +166,8 @@ def _warm_starts(plan: Plan, source: Run) -> Iterator[dict[str, Array]]:
     usable = source.usable_seeds
     if not usable:
         raise ValueError(f"{source.path} has no seed to start from: each diverged or never ran")
-    plan.learner.build(plan.sim.spaces, source.state(usable[0]))  # Refuses other sizes.
+    for seed in usable[: plan.seeds]:  # Building refuses a state of the wrong size.
+        plan.learner.build(plan.sim.spaces, source.state(seed))
     own = set(usable)
     seeds = (s if s in own else usable[n % len(usable)] for n, s in enumerate(plan.seed_numbers))
     return map(source.state, seeds)

@@ -67,7 +67,8 @@ def _search_plans(sim: Simulator, controller: GeneticPlan, threads: int) -> dict
 
     def decode(genome: Array) -> dict[str, Any]:
         *greens, offsets = np.split(genome, ends)
-        return {"greens": [row.tolist() for row in greens], "offsets": offsets.tolist()}
+        chosen = controller.offsets or offsets.tolist()
+        return {"greens": [row.tolist() for row in greens], "offsets": chosen}
 
     def cost(genomes: Array) -> Array:
         return _delays(sim, controller, list(map(decode, genomes)), threads)

@@ -1,5 +1,6 @@
 """Hierarchical adaptive dynamic programming (Lin and Li, 2017): an actor, goals and a critic."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -130,7 +131,9 @@ def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: boo
         else:
             action = exchange.action[agent]
             choose_continuous(now.u, learner.action_bounds, 0.0, rng, now.errors, action)
-        exchange.value[agent] = now.value = chain_forward(learner.chain, now.x, now.u, learner.work)
+        now.value = chain_forward(learner.chain, now.x, now.u, learner.work)
+        # The loop watches the value for divergence, which a broken actor would not otherwise reach.
+        exchange.value[agent] = now.value if math.isfinite(now.logits.sum()) else np.nan
         _keep_signals(learner, agent)
 
 

@@ -29,6 +29,9 @@ TRAFFIC_METRICS = (
     *("awql", "outside_queue", "atwt", "ajwt", "longest_wait"),
 )
 
+CENSUS_SECONDS = 5
+"""Vehicles are counted this often, so waits are known to within half of it."""
+
 TOTALS = record(
     f8="demanded arrived road_delay signal_delay outside_delay presence longest_wait",
     i8="time period censuses",
@@ -58,8 +61,6 @@ class TrafficState(NamedTuple):
     """float32 (most phases,): scratch space."""
     duration: int
     interval: int
-    census_seconds: int
-    """A multiple of `interval`."""
     view_kind: int
 
 
@@ -142,7 +143,7 @@ def _take_census(sim: TrafficState) -> None:
         while group.oldest < latest and sim.entered[group.oldest, g] <= group.departed + 0.5:
             group.oldest += 1
         # It joined between the census before `oldest` and that one.
-        joined = (f32(group.oldest) + f32(0.5)) * f32(sim.census_seconds)
+        joined = (f32(group.oldest) + f32(0.5)) * f32(CENSUS_SECONDS)
         longest = max(longest, f32(totals.time) - joined - group.free_time)
     totals.longest_wait = longest
     totals.censuses += 1
@@ -221,9 +222,9 @@ def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
         request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)
     for _ in range(min(sim.interval, sim.duration - now)):
         simulate_second(sim, rng)
+        if sim.totals[0].time >= min((sim.totals[0].censuses + 1) * CENSUS_SECONDS, sim.duration):
+            _take_census(sim)
     _reward(sim, exchange)
-    if sim.totals[0].time >= min((sim.totals[0].censuses + 1) * sim.census_seconds, sim.duration):
-        _take_census(sim)
     _observe(sim, exchange)
     return TRUNCATED if sim.totals[0].time >= sim.duration else RUNNING
 

@@ -1,17 +1,21 @@
 """Classical signal controllers. They run through the same loop as learners, and learn nothing."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import BeforeValidator, Field
 
 from fastcritic.kernels import ControllerState, Spaces, Timings
 from fastcritic.kernels import controllers as rules
 from fastcritic.kernels.jit import Array
 
 from .base import Learner
+
+_Seconds = Annotated[int, Field(ge=0, le=100_000)]
+_FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
 
 _RULE_CONSTANTS = "hold", "max_green", "threshold", "weight"
 _HOLDS = 0, 10, 15, 20, 25, 30, 40
@@ -54,8 +58,16 @@ class TimedController(Controller):
         """Return the seconds of green, shaped (signals, most phases)."""
 
     def _schedule(self, timings: Timings) -> tuple[Array, Array]:
-        greens = np.maximum(np.round(self.green_times(timings)), timings.min_green[:, None])
-        stages = np.maximum(np.ceil(greens + timings.clearance[:, None]), 1)
+        """Greens that would break `max_red` shrink in proportion, so the signal never steps in."""
+        clearance = timings.clearance[:, None]
+        least = np.maximum(np.ceil(timings.min_green[:, None] + clearance), 1)
+        exists = np.arange(timings.plan.shape[1]) < timings.phases[:, None]
+        stages = np.ceil(np.round(self.green_times(timings)) + clearance)
+        extra = np.maximum(stages - least, 0) * exists
+        slack = timings.max_red[:, None] - clearance - (timings.phases[:, None] - 1) * least
+        others = (extra.sum(axis=1, keepdims=True) - extra).max(axis=1, keepdims=True)
+        fitting = np.where(others > 0, slack / np.maximum(others, 1), 1)
+        stages = least + np.floor(extra * np.minimum(fitting, 1))
         return stages.cumsum(axis=1).astype(np.int64), timings.offsets
 
 
@@ -112,10 +124,10 @@ class GeneticPlan(TimedController):
     """Plans in each generation."""
     generations: int = Field(20, ge=0, le=100_000)
     """Generations after the first."""
-    greens: tuple[tuple[NonNegativeInt, ...], ...] = ()
-    """Each signal's greens. The search fills this in."""
-    offsets: tuple[NonNegativeInt, ...] = ()
-    """When each signal's cycle starts. The search fills this in."""
+    greens: Annotated[tuple[tuple[_Seconds, ...], ...], _FromJson] = ()
+    """Each signal's greens, such as [[30, 15]]. Unless given, they are searched for."""
+    offsets: Annotated[tuple[_Seconds, ...], _FromJson] = ()
+    """When each signal's cycle starts. Unless given, they are searched for with the greens."""
 
     def green_times(self, timings: Timings) -> Array:
         if [len(row) for row in self.greens] != timings.phases.tolist():

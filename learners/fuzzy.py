@@ -172,6 +172,8 @@ class FuzzyActorCritic(Learner):
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> FuzzyState:
         count = len(saved["value"]) if saved else 0
+        if count > self.max_rules:
+            raise ValueError(f"the saved learner has {count} rules, and max_rules={self.max_rules}")
         rules = new_rules(max(count, 1), spaces.inputs, spaces.outputs, self.min_firing)
         state = FuzzyState(
             settings=self.as_record(),

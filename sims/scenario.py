@@ -81,6 +81,10 @@ class Scenario(Element):
     roads: dict[str, Road] = Field(min_length=1)
     junctions: dict[str, Junction] = {}
 
+    def __eq__(self, other: object) -> bool:
+        """Pydantic's would also compare the cached arrays."""
+        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
+
     def road(self, name: str) -> Road:
         """Return a road with the defaults filled in."""
         road = self._filled(self.roads[name], RoadDefaults)
@@ -184,7 +188,7 @@ class Scenario(Element):
         for name, road in self.roads.items():
             if name not in leaving:
                 raise ValueError(f"roads.{name}: no route from it ever leaves the network")
-            if name not in back and not road.demand and (road.start or not road.end):
+            if name not in back and not road.demand:
                 raise ValueError(f"roads.{name}: it dangles, with no demand and no turn onto it")
         return _reachable([name for name in self.roads if any(self.rates(name))], onward)
 

@@ -3,13 +3,15 @@
 import csv
 import re
 import tomllib
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
 _LARGEST_FILE = 32 * 2**20
-_HEADER = re.compile(r'^[ "]*time[ "]*([,;\t|])', re.IGNORECASE | re.MULTILINE)
-_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?")
+# A line with a cell "time" and a separator beside it.
+_HEADER = re.compile(r'^(?:[ "]*time[ "]*([,;\t|])|.*([,;\t|]) *"?time[ "]*(?:\2|$))', re.I | re.M)
+_NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?")
 
 
 def read_scenario(path: Path) -> dict[str, Any]:
@@ -34,37 +36,66 @@ def read_scenario(path: Path) -> dict[str, Any]:
 
 def read_counts(path: Path, roads: list[str]) -> tuple[list[int], dict[str, list[float]]]:
     """Return each period's seconds, and each counted road's vehicles an hour in them."""
+    lines, columns = _read_columns(path)
+    places = [f"{path}: line {line}" for line in lines]
+    if len(lines) < 2:
+        raise ValueError(f"{path}: it takes two rows of counts to tell how long a period is")
+    titles = [title.casefold() for title, _ in columns]
+    if "time" not in titles:
+        raise ValueError(f"{path}: its header row has a stray quote")
+    _, times = columns.pop(titles.index("time"))
+    starts = list(map(_seconds, times, places))
+    periods = _periods(starts, places)
+
+    rates: dict[str, list[float]] = {}
+    for title, cells in columns:
+        alike = (
+            [title] if title in roads else [r for r in roads if r.casefold() == title.casefold()]
+        )
+        if not alike and not any(map(_NUMBER.fullmatch, cells)):
+            continue  # Remarks, dates and empty columns.
+        if len(alike) != 1:
+            raise ValueError(f"{path}: column {title!r} should name exactly one road")
+        if alike[0] in rates:
+            raise ValueError(f"{path}: two columns count {alike[0]!r}")
+        counts = map(_count, cells, places)
+        rates[alike[0]] = [3600 * n / period for n, period in zip(counts, periods, strict=True)]
+    return periods, rates
+
+
+def _periods(starts: list[int], places: list[str]) -> list[int]:
+    """Refuse times that are likely to mean something else than they would be taken for."""
+    periods = [later - earlier for earlier, later in pairwise(starts)]
+    for n, (period, place) in enumerate(zip(periods, places[1:], strict=True)):
+        if period <= 0:
+            raise ValueError(f"{place}: its time is not after the last; past midnight, write 24:15")
+        if period < 60:
+            raise ValueError(
+                f"{place}: it comes only {period} s after the last; write times as HH:MM"
+            )
+        neighbours = periods[max(n - 1, 0) : n] + periods[n + 1 : n + 2]
+        if period > 4 * max(neighbours, default=period):
+            raise ValueError(f"{place}: there is a gap before it; fill that, or split the survey")
+    return [*periods, periods[-1]]
+
+
+def _read_columns(path: Path) -> tuple[list[int], list[tuple[str, list[str]]]]:
+    """Return the line of each row that is not empty, and each column's title and cells."""
     text = "\n".join(_read_text(path).splitlines())
     header = _HEADER.search(text)
     if header is None:
-        raise ValueError(f"{path}: no header row starts with 'time' and goes on with roads")
+        raise ValueError(f"{path}: no header row has a column 'time' beside the roads")
+    reader = csv.reader(
+        text[header.start() :].split("\n"), delimiter=header[1] or header[2], skipinitialspace=True
+    )
+    skipped = text.count("\n", 0, header.start())
     try:
-        table = list(csv.reader(text[header.start() :].split("\n"), delimiter=header[1]))
+        rows = dict(enumerate(([cell.strip() for cell in row] for row in reader), skipped + 1))
     except csv.Error as error:
         raise ValueError(f"{path}: {error}") from None
-    titles = _cells(table[0])[1:]
-    names = [_road_for(title, roads, path) for title in titles]
-    if len(set(names)) < len(names):
-        raise ValueError(f"{path}: two columns count {max(names, key=names.count)!r}")
-
-    starts, counts = [], []
-    for line, row in enumerate(table[1:], 2 + text.count("\n", 0, header.start())):
-        if cells := _cells(row):
-            where = f"{path}: line {line}"
-            if len(cells) != len(names) + 1:
-                raise ValueError(f"{where}: it has {len(cells) - 1} counts for {len(names)} roads")
-            starts.append(_seconds(cells[0], where))
-            counts.append([_count(cell, where) for cell in cells[1:]])
-            if len(starts) > 1 and starts[-1] <= starts[-2]:
-                raise ValueError(f"{where}: time {cells[0]!r} is not after the row before")
-    if len(starts) < 2:
-        raise ValueError(f"{path}: it takes two rows of counts to tell how long a period is")
-    periods = [later - earlier for earlier, later in pairwise(starts)]
-    periods.append(periods[-1])
-    return periods, {
-        name: [3600 * row[column] / period for row, period in zip(counts, periods, strict=True)]
-        for column, name in enumerate(names)
-    }
+    lines = [line for line, row in rows.items() if any(row)]
+    columns = zip_longest(*(rows[line] for line in lines), fillvalue="")
+    return lines[1:], [(title, cells) for title, *cells in columns]
 
 
 def _read_text(path: Path) -> str:
@@ -81,26 +112,11 @@ def _read_text(path: Path) -> str:
     return str(text)
 
 
-def _cells(row: list[str]) -> list[str]:
-    """Trim each cell, and drop the empty ones with which spreadsheets pad a row."""
-    cells = [cell.strip().strip('"') for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _road_for(title: str, roads: list[str], path: Path) -> str:
-    alike = [title] if title in roads else [r for r in roads if r.casefold() == title.casefold()]
-    if len(alike) != 1:
-        raise ValueError(f"{path}: column {title!r} should name exactly one road")
-    return alike[0]
-
-
 def _seconds(cell: str, where: str) -> int:
     if clock := _CLOCK.fullmatch(cell):
         hours, minutes, seconds = map(int, clock.groups(0))
         return 3600 * hours + 60 * minutes + seconds
-    if not re.fullmatch(r"\d+(\.0)?", cell):
+    if not re.fullmatch(r"(0|[1-9]\d{0,8})(\.0)?", cell):
         raise ValueError(f"{where}: time {cell!r} should be whole seconds or HH:MM")
     return int(float(cell))
 
@@ -108,6 +124,6 @@ def _seconds(cell: str, where: str) -> int:
 def _count(cell: str, where: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", cell):
         raise ValueError(f"{where}: {cell!r} could be thousands or a fraction; leave the mark out")
-    if not re.fullmatch(r"\d+([.,]\d+)?", cell):
+    if not _NUMBER.fullmatch(cell):
         raise ValueError(f"{where}: count {cell!r} should be a number, 0 or more")
     return float(cell.replace(",", "."))

@@ -15,7 +15,7 @@ from fastcritic.kernels import detectors as views
 from fastcritic.kernels.ctm import Network
 from fastcritic.kernels.jit import Array
 from fastcritic.kernels.signals import SIGNAL
-from fastcritic.kernels.traffic import TOTALS, TRAFFIC_METRICS, Demand
+from fastcritic.kernels.traffic import CENSUS_SECONDS, TOTALS, TRAFFIC_METRICS, Demand
 
 from .base import Simulator
 from .layout import Layout, of_groups, place_detectors
@@ -29,15 +29,13 @@ _VIEWS = {
     "compact": views.COMPACT_VIEW,
 }
 _TIMES = "clearance", "startup", "min_green", "max_red"
-# A reward of -1 stands for a queue that delays each vehicle by this many seconds.
-_UNIT_DELAY = 100
-# Waits are known to within this.
-_CENSUS_SECONDS = 5
+# A reward of -1 stands for 5 s of a queue that delays each vehicle by 100 s.
+_UNIT_SECONDS, _UNIT_DELAY = 5, 100
 _MOST_COUNTS = 2**28
 
 
 class Traffic(Simulator):
-    """A scenario's TOML file, given by its path."""
+    """Any road network. In place of this name, give the path of a scenario's TOML file."""
 
     name = "traffic"
     default_learner = "hladp"
@@ -101,6 +99,10 @@ class Traffic(Simulator):
                 raise ValueError(f"junctions.{name}: its phases need a max_red of {needed:g} s")
         return self
 
+    def __eq__(self, other: object) -> bool:
+        """Pydantic's would also compare the cached arrays."""
+        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
+
     @property
     def label(self) -> str:
         return self.scenario.name
@@ -156,7 +158,6 @@ class Traffic(Simulator):
             deadlines=np.zeros(self._signals["phases"].max(), np.float32),
             duration=self.episode_seconds,
             interval=self.interval,
-            census_seconds=self._census_seconds,
             view_kind=_VIEWS[self.view],
         )
 
@@ -165,12 +166,8 @@ class Traffic(Simulator):
         return max(round(5 * decisions / self.episode_seconds / len(self.layout.signals)), least)
 
     @property
-    def _census_seconds(self) -> int:
-        return math.ceil(_CENSUS_SECONDS / self.interval) * self.interval
-
-    @property
     def _censuses(self) -> int:
-        return math.ceil(self.episode_seconds / self._census_seconds)
+        return math.ceil(self.episode_seconds / CENSUS_SECONDS)
 
     @cached_property
     def _mean_flows(self) -> Array:
@@ -188,6 +185,8 @@ class Traffic(Simulator):
         signals = np.zeros(len(layout.signals), SIGNAL)
         for name in _TIMES:
             signals[name] = timing(name)
+        # A green that passed no vehicle would make nonsense of the maximum red.
+        signals["min_green"] = np.maximum(signals["min_green"], signals["startup"] + 1)
         signals["cyclic"] = np.equal(timing("order"), "cyclic")
         signals["phases"] = [len(junction.phases) for junction in layout.signals.values()]
         signals["first_phase"] = signals["phases"].cumsum() - signals["phases"]
@@ -201,7 +200,7 @@ class Traffic(Simulator):
         arriving = np.add.reduceat(
             (self._mean_flows[groups["road"]] * groups["share"])[: end[-1]], first
         )
-        signals["reward_scale"] = 1 / (np.maximum(arriving, 0.01) * self.interval * _UNIT_DELAY)
+        signals["reward_scale"] = 1 / (np.maximum(arriving, 0.01) * _UNIT_SECONDS * _UNIT_DELAY)
         return signals
 
     @cached_property

@@ -64,6 +64,7 @@ def test_train_show_and_evaluate_agree(command):
         ("train mountain-car --out . --force", "not a regular file"),
         ("train mountain-car --out /proc/run.h5", "cannot write"),
         ("show missing.h5", "no run file"),
+        ("plot missing.h5 --out picture", "should end in .png"),
         ("list nothing", "unknown name"),
         ("train missing.toml", "no file missing.toml"),
         ("train intersection --set sim.max_red=10", "max_red of 32 s"),

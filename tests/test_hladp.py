@@ -172,6 +172,7 @@ def test_a_warm_start_refuses_networks_of_another_size():
         fastcritic.train("mountain-car", init=run)
 
 
-def test_a_runaway_rate_diverges():
-    run = fastcritic.train("cart-pole", settings={"rmsprop": False, "critic_rate": 1000})
+@pytest.mark.parametrize("rate", ["actor_rate", "critic_rate"])
+def test_a_runaway_rate_diverges(rate):
+    run = fastcritic.train("intersection", episodes=5, settings={"rmsprop": False, rate: 1e5})
     assert run.status == ["diverged"]

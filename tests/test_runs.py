@@ -143,11 +143,26 @@ def test_a_stopped_run_keeps_what_was_committed(stop):
     with subprocess.Popen(ENDLESS, stderr=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
         while process.poll() is None and not journal.list_parts(Path("r.h5.parts")):
             time.sleep(0.05)
+        with pytest.raises(FileExistsError, match="still being trained"):
+            fastcritic.train("mountain-car", out="r.h5", force=True)
         process.send_signal(stop)
         assert (b"is kept" in process.stderr.read()) == (stop == signal.SIGINT)
     assert_is_a_true_prefix(fastcritic.load("r.h5"))
     with pytest.raises(FileExistsError, match="unfinished"):
         fastcritic.train("mountain-car", out="r.h5")
+
+
+def test_a_leftover_folder_neither_blocks_a_run_nor_loses_other_files():
+    Path("r.h5.parts").mkdir()
+    for name in "000000007.part", "notes.txt":
+        Path("r.h5.parts", name).write_text("left over")
+    assert list(fastcritic.train("mountain-car", episodes=3, out="r.h5").finished) == [3]
+    assert [path.name for path in Path("r.h5.parts").iterdir()] == ["notes.txt"]
+
+
+def test_a_warm_start_refuses_more_rules_than_it_may_have(trained):
+    with pytest.raises(ValueError, match="max_rules=64"):
+        fastcritic.train("mountain-car", init=trained, preset="compact")
 
 
 def test_a_failed_merge_is_one_line_and_loses_nothing(trained):

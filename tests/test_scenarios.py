@@ -62,6 +62,7 @@ def test_drivers_with_a_choice_even_out_the_lanes():
         (COUNTS.replace(",", ";").replace("150", "150,0").upper(), "utf-8"),
         ("Zählung, März\n,,\n" + COUNTS.replace("\n", ",,\n\n"), "cp1252"),
         ('"Time", "side", "main"\n0, 50, 150\n900, 50, 75', "utf-8"),
+        ("main,remarks,side,time\n1.5E+02,rain,50,0\n75,,50,900", "utf-8"),
     ],
 )
 def test_counts_as_people_save_them_give_the_same_demand(counts, encoding):
@@ -76,6 +77,7 @@ def test_counts_as_people_save_them_give_the_same_demand(counts, encoding):
         ('off = { from = "T" }', 'off = { from = "U" }', "roads.main: it turns onto 'off'"),
         ('off = { from = "T" }', "", "roads.main: .*no such road"),
         ('[roads.side]\nto = "T"', '[roads.side]\nto = "U"', "roads.side: it dangles"),
+        ("demand = 200", "", "roads.side: it dangles, with no demand"),
         ("turns = { on = 1 }", "", "roads.side: it dangles"),
         ("[roads]", '[roads]\nlost = { from = "T" }', "roads.lost: it dangles"),
         ("on = 0.75", "on = 0.6", "roads.main: its shares add up to 0.85"),
@@ -115,8 +117,11 @@ def test_a_bad_scenario_is_refused_with_its_file_and_element(old, new, cause):
         ("75", "-75", "line 3: count '-75'"),
         ("75", "", "line 3: count ''"),
         ("75", '"1,075"', "line 3: .*thousands"),
-        (",75", "", "line 3: it has 1 counts"),
+        (",75", "", "line 3: count ''"),
         ("07:15", "06:45", "line 3: .*not after"),
+        ("07:15", "0715", "line 3: time '0715'"),
+        ("07:00,150,50\n07:15", "0,150,50\n15", "line 3: it comes only 15 s after"),
+        ("07:15,75,50", "07:15,75,50\n16:00,1,1\n16:15,1,1", "line 4: there is a gap"),
         ("07:15", "soon", "line 3: time 'soon'"),
         ("07:15,75,50", "", "two rows"),
     ],

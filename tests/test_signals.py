@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +12,15 @@ from fastcritic import Intersection, Traffic
 from fastcritic import kernels as k
 from fastcritic.genetic import evolve
 from fastcritic.kernels import detectors
-from fastcritic.learners import Actuated, AdvancedMaxPressure, LongestQueue, MaxPressure, Webster
+from fastcritic.learners import (
+    Actuated,
+    AdvancedMaxPressure,
+    GeneticPlan,
+    LongestQueue,
+    MaxPressure,
+    Webster,
+)
+from fastcritic.rollout import Rollout, seed_rngs
 
 CONTROLS = {
     "random": lambda random, signals: random.integers(-1, 6, len(signals)),
@@ -75,8 +85,10 @@ def test_detectors_count_queues_and_approaching_vehicles():
     road.step(RED, 400)
     jammed = {"queue": 45, "longest": 45, "pressure": 45, "near": 7.5, "moving": 0}
     assert measures() == approx(jammed, abs=1e-3)
-    # The reward is the delay over 100 s for each vehicle that arrives in the interval.
-    assert road.exchange.reward[0] == approx(-(45 + road.of("in", "backlog")) / 0.2 / 100, rel=1e-4)
+    # The reward is the delay over 100 s for each vehicle that arrives in 5 s.
+    assert road.exchange.reward[0] == approx(
+        -(45 + road.of("in", "backlog")) / (0.2 * 5 * 100), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,6 +120,34 @@ def test_websters_plan_follows_his_formula():
     cycle = (1.5 * 16 + 5) / (1 - loads.sum())
     timings = Intersection(view="clock", demand_scale=0.9).spaces.timings
     assert Webster().green_times(timings)[0] == approx(loads / loads.sum() * (cycle - 16) + 2, 1e-5)
+
+
+@pytest.mark.parametrize("order", ["free", "cyclic"])
+def test_a_plan_too_long_for_max_red_shrinks_and_keeps_its_order(order):
+    sim = Intersection(view="clock", interval=1, order=order, duration=900)
+    watched = Rollout(sim, GeneticPlan(greens="[[60, 20, 45, 20]]")).watch(seed_rngs(0, 0))
+    shown = [
+        (phase, len(list(run))) for phase, run in groupby(s.signals["phase"][0] for s in watched)
+    ]
+    assert shown[4:20] == [(0, 55), (1, 20), (2, 42), (3, 20)] * 4
+
+
+def test_the_least_green_outlasts_the_startup_loss():
+    settings = {"green": 1, "sim.startup": 5}
+    report = fastcritic.evaluate(
+        "intersection", controller="fixed-time", settings=settings, episodes=1
+    )
+    assert report.runs[0]["arrivals"] > 500
+
+
+def test_returns_and_waits_do_not_depend_on_the_interval():
+    def totals(interval):
+        road = Stepper(one_lane(0.2, interval=interval))
+        road.step(GREEN, 600 // interval)
+        rewards = [(road.step(RED), road.exchange.reward[0])[1] for _ in range(600 // interval)]
+        return sum(rewards), road.totals["longest_wait"]
+
+    assert totals(600) == approx(totals(1), rel=1e-4)
 
 
 def test_the_genetic_algorithm_finds_an_optimum_far_from_its_founder():
@@ -150,6 +190,7 @@ def test_a_policy_keeps_its_view_and_serves_other_networks():
 def test_a_network_of_signals_trains_and_its_run_stands_alone(learner):
     city = Traffic(scenario=random_network(5))
     run = fastcritic.load(fastcritic.train(city, learner, episodes=20).path)
+    assert run.plan.sim.scenario == city.scenario
     steps = run.trajectory()
     assert steps["reward"].sum() == approx(run.episodes["return"][0, -1], rel=1e-5)
     assert run.policy()(steps["observation"][0]).shape == (city.spaces.agents,)
