@@ -33,7 +33,7 @@ class CartPole(Simulator):
             "exploration": 0.1,
             "exploration_end": 0.7,
             "actor_rate": 0.017,
-            "critic_rate": 0.0055,
+            "critic_rate": 0.003,
             "goal_rate": 0.0013,
             "logit_penalty": 0.004,
             "rmsprop_memory": 0.9998,
