@@ -123,7 +123,7 @@ def against_sumo(folder: Path) -> str:
         name: [*evaluate, "--controller", name, "--episodes", 1000]
         for name in ("max-pressure", "fixed-time")
     }
-    commands["hladp, learning"] = fastcritic(folder, sim="intersection")
+    commands["hladp, learning"] = fastcritic(folder, "--force", sim="intersection")
     theirs, vehicles = numbers([environment("sumo"), PEERS / "libsumo_meso.py"])
     rows = [["libsumo, mesoscopic", f"{theirs:,.0f}", 1, vehicles]]
     for name, command in commands.items():
