@@ -43,7 +43,13 @@ class Start:
         exec(ONE_EPISODE)  # Fills the disk cache.
 
     def timeraw_help(self) -> str:
-        return "from fastcritic.cli import main; main(['--help'])"
+        # asv reads the time from standard output.
+        return """
+        import contextlib, io
+        from fastcritic.cli import main
+        with contextlib.redirect_stdout(io.StringIO()):
+            main(["--help"])
+        """
 
     def timeraw_cached_episode(self) -> str:
         return ONE_EPISODE
