@@ -3,18 +3,18 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from .checks import look_up, validated
 from .kernels.jit import Array
 from .learners import Controller, Learner
-from .plan import Count, Seed
+from .plan import Count, Seed, SeedCount
 from .registry import CONTROLLERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .reports import Report, seed_entry
 from .rollout import Rollout, Stream, score_dtype, seed_rngs
-from .run import Run, load
+from .run import Run, as_run
 from .run_format import DIVERGED, FINISHED
 from .sims import Simulator
 from .tuning import tune
@@ -24,7 +24,7 @@ from .workers import Job, run_jobs, thread_count
 class _Request(BaseModel):
     episodes: Count
     seed: Seed
-    seeds: Annotated[int, Field(ge=1, le=10**6)]
+    seeds: SeedCount
     threads: int
 
 
@@ -50,7 +50,7 @@ def evaluate(
         raise ValueError("--seeds is for a controller: a run is scored on each of its own")
     sim_settings, own_settings = split_settings(settings)
     simulator = make_sim(sim, sim_settings)
-    source = run if run is None or isinstance(run, Run) else load(run)
+    source = None if run is None else as_run(run)
     numbers = source.seeds if source else range(1)
     given = {"episodes": episodes, "seed": seed, "seeds": seeds}
     defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}

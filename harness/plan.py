@@ -12,6 +12,7 @@ from .sims import Simulator
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Seed = Annotated[int, Field(ge=0, lt=2**62)]
+SeedCount = Annotated[int, Field(ge=1, le=10**6)]
 
 
 class Plan(BaseModel):
@@ -24,7 +25,7 @@ class Plan(BaseModel):
     episodes: Count
     seed: Seed
     """The first seed."""
-    seeds: Annotated[int, Field(ge=1, le=10**6)]
+    seeds: SeedCount
     """How many consecutive seeds."""
     record_every: Annotated[int, Field(ge=0, lt=2**31)]
     """Every step of episodes N, 2N, ... is recorded, counting from 1. 0 records none."""

@@ -14,12 +14,11 @@ from matplotlib.patches import Patch
 
 from .checks import check_output
 from .kernels.jit import Array
-from .run import Run, load
+from .run import BLOCK_CELLS, Run, as_run
 from .sims import Traffic
 from .traffic_plots import draw_density, draw_queues, plain, watch_episode
 
 _CURVE_POINTS = 500
-_BLOCK_CELLS = 2**22
 _MAP_POINTS = 160
 _MOST_INPUTS = 4
 _TRAFFIC_CURVES = "delay", "longest_wait"
@@ -33,7 +32,7 @@ def plot(
         if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
             raise ValueError(f"{out} should end in .png, .pdf or .svg")
         check_output(Path(out), force)
-    run = run if isinstance(run, Run) else load(run)
+    run = as_run(run)
     if not run.finished.any():
         raise ValueError(f"{run.path} has no finished episode to plot")
     sim = run.plan.sim
@@ -87,7 +86,7 @@ def draw_training(ax: Axes, run: Run, name: str, start: int = 0, **style: Any) -
     """Draw a column of `run.episodes`, averaged in bins if the run is long."""
     column, episodes = run.episodes.lazy[name], run.plan.episodes
     edges = np.linspace(0, episodes, min(episodes, _CURVE_POINTS) + 1).astype(int)
-    block, means = max(_BLOCK_CELLS // episodes, 1), []
+    block, means = max(BLOCK_CELLS // episodes, 1), []
     for first in range(0, len(run.seeds), block):
         sums = np.add.reduceat(column[first : first + block], edges[:-1], axis=1, dtype=np.float64)
         complete = edges[1:] <= run.finished[first : first + block, None]

@@ -62,8 +62,10 @@ class Rollout:
         self.episode_dtype = episode_dtype(sim, learner)
         self.diverged = False
         self._budget = 64
-        arguments = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
-        self.loop = loop or kernels.compile_cached(kernels.run_episodes, *arguments)
+        if loop is None:
+            example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
+            loop = kernels.compile_cached(kernels.run_episodes, *example)
+        self.loop = loop
 
     def new_logs(self, episodes: int, record_every: int = 0) -> kernels.Logs:
         """Allocate logs for `run`. Their size does not grow past a few megabytes."""

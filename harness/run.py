@@ -20,7 +20,8 @@ from .reports import Report, seed_entry
 from .run_format import DIVERGED, FORMAT_VERSION, Table, tables
 from .sims import Simulator
 
-_BLOCK_CELLS = 2**22
+BLOCK_CELLS = 2**22
+"""Long columns are read about this many values at a time."""
 
 
 class Columns(Mapping[str, Array]):
@@ -124,7 +125,7 @@ class Run:
 
     def total(self, name: str) -> float:
         """Return the sum of a column of `episodes`, reading a block at a time."""
-        column, width = self.episodes.lazy[name], max(_BLOCK_CELLS // len(self.seeds), 1)
+        column, width = self.episodes.lazy[name], max(BLOCK_CELLS // len(self.seeds), 1)
         blocks = (column[:, first : first + width] for first in range(0, column.shape[1], width))
         return sum(float(np.nansum(block, dtype=np.float64)) for block in blocks)
 
@@ -180,3 +181,8 @@ def load(path: str | PathLike[str]) -> Run:
         return Run(path, h5py.File(path))
     except (OSError, KeyError) as error:
         raise ValueError(f"{path} is damaged or is not a fastcritic run: {error}") from None
+
+
+def as_run(run: Run | str | PathLike[str]) -> Run:
+    """Return a run that is already open, or else load it."""
+    return run if isinstance(run, Run) else load(run)

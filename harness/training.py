@@ -24,7 +24,7 @@ from .plan import Plan
 from .progress import progress_bar
 from .registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .rollout import Rollout, episode_dtype
-from .run import Run, load
+from .run import Run, as_run, load
 from .run_format import FORMAT_VERSION
 from .seed_job import SeedTrainer
 from .sims import Simulator
@@ -61,7 +61,7 @@ def train(
     """
     sim_settings, learner_settings = split_settings(settings)
     sim = make_sim(sim, sim_settings)
-    source = init if init is None or isinstance(init, Run) else load(init)
+    source = None if init is None else as_run(init)
     if source and learner in (None, source.plan.learner.name):
         learner = source.plan.learner
     learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)

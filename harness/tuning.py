@@ -59,7 +59,6 @@ def _delays(
 def _search_plans(sim: Simulator, controller: GeneticPlan, threads: int) -> dict[str, Any]:
     """A genome holds each phase's green, and then each signal's offset."""
     timings: Timings = sim.spaces.timings
-    exists = np.arange(timings.plan.shape[1]) < timings.phases[:, None]
     ends, signals = timings.phases.cumsum(), len(timings.phases)
     low = np.append(np.ceil(timings.min_green).repeat(timings.phases), np.zeros(signals))
     high = np.append(low[:-signals] + _LONGEST_GREEN, timings.max_red)
@@ -73,7 +72,10 @@ def _search_plans(sim: Simulator, controller: GeneticPlan, threads: int) -> dict
     def cost(genomes: Array) -> Array:
         return _delays(sim, controller, list(map(decode, genomes)), threads)
 
-    websters = [Webster(peak_weight=weight).green_times(timings)[exists] for weight in (0, 0.5, 1)]
+    websters = [
+        Webster(peak_weight=weight).green_times(timings)[timings.has_phase]
+        for weight in (0, 0.5, 1)
+    ]
     founders = np.pad(websters, ((0, 0), (0, signals)))
     size = controller.population, controller.generations
     return decode(evolve(cost, low, high, founders, *size, np.random.default_rng(0)))

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .detectors import (
     FIRST_MEASURE,
     GREEN_TIME,
@@ -35,6 +37,11 @@ class Timings(NamedTuple):
     mean_loads: Array
     """(signals, most phases): each phase's critical ratio of flow to capacity, over an episode."""
     peak_loads: Array
+
+    @property
+    def has_phase(self) -> Array:
+        """bool (signals, most phases): the entries that are not padding."""
+        return np.arange(self.plan.shape[1]) < self.phases[:, None]
 
 
 class ControllerState(NamedTuple):

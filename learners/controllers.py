@@ -61,9 +61,8 @@ class TimedController(Controller):
         """Greens that would break `max_red` shrink in proportion, so the signal never steps in."""
         clearance = timings.clearance[:, None]
         least = np.maximum(np.ceil(timings.min_green[:, None] + clearance), 1)
-        exists = np.arange(timings.plan.shape[1]) < timings.phases[:, None]
         stages = np.ceil(np.round(self.green_times(timings)) + clearance)
-        extra = np.maximum(stages - least, 0) * exists
+        extra = np.maximum(stages - least, 0) * timings.has_phase
         slack = timings.max_red[:, None] - clearance - (timings.phases[:, None] - 1) * least
         others = (extra.sum(axis=1, keepdims=True) - extra).max(axis=1, keepdims=True)
         fitting = np.where(others > 0, slack / np.maximum(others, 1), 1)
