@@ -63,7 +63,7 @@ def make_sim(sim: SimLike, settings: Mapping[str, Any]) -> Simulator:
     if isinstance(sim, Simulator):
         return validated(type(sim), {**_given(sim), **settings}, sim.label)
     path = Path(sim)
-    if isinstance(sim, str) and (sim in SIMULATORS or not (path.suffix or path.is_file())):
+    if isinstance(sim, str) and (sim in SIMULATORS or not (path.suffix or path.exists())):
         return validated(look_up("simulator", sim, SIMULATORS), settings, sim)
     scenario = validated(Scenario, read_scenario(path), f"{path}:")
     return validated(Traffic, {"scenario": scenario, **settings}, f"{path}:")

@@ -1,0 +1,69 @@
+"""Commands that score policies and controllers."""
+
+from pathlib import Path
+
+import fastcritic
+
+from .shared import Assignments, app, parse_settings, print_report
+
+
+@app.command
+def evaluate(
+    sim: str,
+    /,
+    *,
+    run: Path | None = None,
+    controller: str | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    threads: int | None = None,
+    assignments: Assignments = (),
+    json: bool = False,
+) -> None:
+    """Score a run's frozen, greedy policies, or a classical signal controller.
+
+    Args:
+        sim: A simulator from `fastcritic list`, or a scenario's TOML file.
+        run: The run file.
+        controller: A controller from `fastcritic list`. It is first tuned on other demand.
+        episodes: Episodes for each seed. Each simulator has a default.
+        seed: The first seed of the episodes. By default the run's own, or 0.
+        seeds: For a controller, how many seeds.
+        threads: By default, one for each core.
+        assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
+        json: Print one JSON object.
+    """
+    settings = parse_settings(assignments)
+    report = fastcritic.evaluate(
+        sim,
+        run,
+        controller=controller,
+        episodes=episodes,
+        seed=seed,
+        seeds=seeds,
+        settings=settings,
+        threads=threads,
+    )
+    print_report(report, json)
+
+
+@app.command
+def reproduce(
+    paper: str | None = None,
+    /,
+    *,
+    out: Path = Path("reproduced"),
+    seeds: int | None = None,
+    force: bool = False,
+) -> None:
+    """Redo a paper's experiments, and write their figures and tables.
+
+    Args:
+        paper: `fuzzy` or `hladp`. By default, every paper.
+        out: The folder to write to.
+        seeds: Fewer seeds give a quicker, rougher answer.
+        force: Overwrite earlier results.
+    """
+    for report in fastcritic.reproduce(paper, out, seeds=seeds, force=force):
+        print(report.read_text(encoding="utf-8"), f"Written to {report.parent}", sep="\n")

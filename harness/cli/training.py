@@ -1,0 +1,64 @@
+"""Commands that train."""
+
+from pathlib import Path
+
+import fastcritic
+
+from .shared import Assignments, app, parse_settings, print_report
+
+
+@app.command
+def train(
+    sim: str,
+    /,
+    *,
+    learner: str | None = None,
+    preset: str | None = None,
+    episodes: int | None = None,
+    seeds: int = 1,
+    seed: int = 0,
+    threads: int | None = None,
+    assignments: Assignments = (),
+    record: str | None = None,
+    eval_every: int | None = None,
+    init: Path | None = None,
+    out: Path | None = None,
+    force: bool = False,
+    json: bool = False,
+) -> None:
+    """Train a learner on a simulator, and save the run.
+
+    Args:
+        sim: A simulator from `fastcritic list`, or a scenario's TOML file.
+        learner: By default, the one that does best on the simulator.
+        preset: A named group of the learner's settings, such as `paper`.
+        episodes: Episodes for each seed. Each simulator has a default.
+        seeds: How many independent learners to train.
+        seed: The first seed.
+        threads: By default, one for each core.
+        assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
+        record: Whose steps to save: `none`, `all` or `every:N`. By default, about 100 episodes of
+            each of the first four seeds.
+        eval_every: Score the greedy policy every N episodes, or only at the end with 0.
+        init: Start from this run's learners and their settings.
+        out: The run file. By default, a new name under `runs/`.
+        force: Overwrite the run file.
+        json: Print one JSON object.
+    """
+    run = fastcritic.train(
+        sim,
+        learner,
+        episodes=episodes,
+        seeds=seeds,
+        seed=seed,
+        preset=preset,
+        settings=parse_settings(assignments),
+        record=record,
+        eval_every=eval_every,
+        init=init,
+        out=out,
+        force=force,
+        threads=threads,
+        progress=True,
+    )
+    print_report(run.report(), json)
