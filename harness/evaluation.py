@@ -3,20 +3,22 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from .checks import look_up, validated
+from .checks import check_output, look_up, validated
 from .kernels.jit import Array
 from .learners import Controller, Learner
+from .learners.controllers import OwnPlan, SumoActuated, TimedController
 from .plan import Count, Seed, SeedCount
 from .registry import CONTROLLERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .reports import Report, seed_entry
 from .rollout import Rollout, Stream, score_dtype, seed_rngs
 from .run import Run, as_run
 from .run_format import DIVERGED, FINISHED
-from .sims import Simulator
+from .sims import Simulator, Traffic
 from .tuning import tune
 from .workers import Job, run_jobs, thread_count
 
@@ -26,6 +28,7 @@ class _Request(BaseModel):
     seed: Seed
     seeds: SeedCount
     threads: int
+    engine: Literal["ctm", "sumo"]
 
 
 def evaluate(
@@ -38,11 +41,16 @@ def evaluate(
     seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int | None = None,
+    engine: str = "ctm",
+    export: str | PathLike[str] | None = None,
+    force: bool = False,
 ) -> Report:
     """Score each policy of a run, or a controller on each of `seeds` seeds.
 
     The first meets the episodes of `seed`, the second those of `seed + 1`, and so on. These are the
     episodes on which `train` scores those seeds, and none is ever trained or tuned on.
+
+    With the `engine` "sumo", SUMO moves the vehicles. `export` saves a fixed plan as SUMO's `tlLogic`.
     """
     if (run is None) == (controller is None):
         raise ValueError("give either --run or --controller")
@@ -55,12 +63,25 @@ def evaluate(
     given = {"episodes": episodes, "seed": seed, "seeds": seeds}
     defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}
     chosen = {name: defaults[name] if value is None else value for name, value in given.items()}
-    request = validated(_Request, chosen | {"threads": thread_count(threads)})
+    request = validated(_Request, chosen | {"threads": thread_count(threads), "engine": engine})
+    if not (source or isinstance(controller, Controller)):
+        controller = look_up(
+            "controller", str(controller), CONTROLLERS | {"sumo-actuated": SumoActuated}
+        )()
+    if export is not None:
+        if not isinstance(controller, TimedController) or isinstance(controller, OwnPlan):
+            raise ValueError("only the plan of fixed-time, webster or ga can be exported")
+        check_output(Path(export), force)
+    if export is not None or engine == "sumo":
+        from .sumo_programmes import sumo_source
+
+        sumo_source(simulator)
+    elif isinstance(controller, SumoActuated):
+        raise ValueError("sumo-actuated needs --engine sumo")
     if source:
         return _evaluate_run(simulator, source, own_settings, request)
-    if not isinstance(controller, Controller):
-        controller = look_up("controller", str(controller), CONTROLLERS)()
-    return _evaluate_controller(simulator, controller, own_settings, request)
+    assert isinstance(controller, Controller)
+    return _evaluate_controller(simulator, controller, own_settings, request, export)
 
 
 def _evaluate_run(sim: Simulator, run: Run, settings: dict[str, Any], request: _Request) -> Report:
@@ -72,7 +93,11 @@ def _evaluate_run(sim: Simulator, run: Run, settings: dict[str, Any], request: _
 
 
 def _evaluate_controller(
-    sim: Simulator, controller: Controller, settings: dict[str, Any], request: _Request
+    sim: Simulator,
+    controller: Controller,
+    settings: dict[str, Any],
+    request: _Request,
+    export: str | PathLike[str] | None,
 ) -> Report:
     given = make_learner(controller, settings)
     sim = fit_sim(sim, given)
@@ -81,6 +106,11 @@ def _evaluate_controller(
     started = time.perf_counter()
     (sim, tuned), choices = tune(sim, given, request.threads)
     tuning = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
+    if export is not None:
+        from .sumo_programmes import as_programmes
+
+        assert isinstance(sim, Traffic) and isinstance(tuned, TimedController)
+        Path(export).write_bytes(as_programmes(sim, tuned))
     numbers = range(request.seed, request.seed + request.seeds)
     report = _score(sim, tuned, request, dict.fromkeys(numbers, FINISHED), numbers, lambda n: {})
     report.extra.update(tuning)
@@ -99,19 +129,30 @@ def _score(
     names, first = score_dtype(sim).names or (), min(statuses)
     unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(learner.sizes)
     entries = {n: seed_entry(n, status, unscored, **no_sizes) for n, status in statuses.items()}
-    loop = Rollout(sim, learner).loop
+    in_sumo = request.engine == "sumo"
+    loop = None if in_sumo else Rollout(sim, learner).loop
 
     def score(number: int) -> Job:
-        saved = state_of(number)
-        rollout = Rollout(sim, learner, saved, loop)
-        rngs = seed_rngs(request.seed + number - first, Stream.FINAL_EVALUATION)
-        means = yield from rollout.score(rngs, request.episodes)
+        saved, seed, status = state_of(number), request.seed + number - first, statuses[number]
+        if in_sumo:
+            from .sumo_engine import SumoRollout
+
+            assert isinstance(sim, Traffic)
+            means = SumoRollout(sim, learner, saved).score(seed, request.episodes)
+        else:
+            rollout = Rollout(sim, learner, saved, loop)
+            rngs = seed_rngs(seed, Stream.FINAL_EVALUATION)
+            means = yield from rollout.score(rngs, request.episodes)
+            status = DIVERGED if rollout.diverged else status
         sizes = {label: len(saved[name]) for label, name in learner.sizes.items()}
-        status = DIVERGED if rollout.diverged else statuses[number]
         entries[number] = seed_entry(number, status, {n: means[n][0] for n in names}, **sizes)
 
     started = time.perf_counter()
-    run_jobs(map(score, usable), request.threads)
+    if in_sumo:  # It runs one simulation at a time, and only this thread hears an interrupt.
+        for number in usable:
+            list(score(number))
+    else:
+        run_jobs(map(score, usable), request.threads)
     seconds = time.perf_counter() - started
     lengths = [entry["eval_steps"] for entry in entries.values() if entry["eval_steps"] is not None]
     steps, episodes = round(sum(lengths) * request.episodes), len(lengths) * request.episodes

@@ -88,4 +88,4 @@ def plain(text: str) -> str:
 def _first_signal(sim: Traffic) -> tuple[Array, Array]:
     """Return its groups, and the one with the most traffic."""
     groups = sim.layout.network.groups[: sim.layout.group_ranges[1]]
-    return groups, groups[(sim.layout.flows.sum(axis=0)[groups["road"]] * groups["share"]).argmax()]
+    return groups, groups[sim.timetable.flows.sum(axis=0)[: len(groups)].argmax()]

@@ -12,7 +12,7 @@ from .kernels.jit import Array
 from .learners import GeneticPlan, Learner, Webster
 from .registry import make_learner, make_sim, split_settings
 from .rollout import Rollout, Stream, seed_rngs
-from .sims import Simulator
+from .sims import Simulator, Traffic
 from .workers import Job, run_jobs
 
 Trial = tuple[Simulator, Learner]
@@ -45,6 +45,8 @@ def _delays(
 ) -> Array:
     """Return the mean delay under each option, all on the same arrivals."""
     delays = np.zeros(len(options))
+    if isinstance(sim, Traffic) and sim.replays:
+        sim = make_sim(sim, {"arrivals": "random"})
     loop = Rollout(*_trial(sim, controller, options[0])).loop
 
     def score(n: int) -> Job:
@@ -61,11 +63,13 @@ def _search_plans(sim: Simulator, controller: GeneticPlan, threads: int) -> dict
     timings: Timings = sim.spaces.timings
     ends, signals = timings.phases.cumsum(), len(timings.phases)
     low = np.append(np.ceil(timings.min_green).repeat(timings.phases), np.zeros(signals))
+    least, optional = low.copy(), np.append(timings.optional[timings.has_phase], [False] * signals)
     high = np.append(low[:-signals] + _LONGEST_GREEN, timings.max_red)
+    low[optional] = 0  # Anything short of the least green skips the phase.
     high[-signals] = 0  # Only differences between offsets matter.
 
     def decode(genome: Array) -> dict[str, Any]:
-        *greens, offsets = np.split(genome, ends)
+        *greens, offsets = np.split(genome * (genome >= least), ends)
         chosen = controller.offsets or offsets.tolist()
         return {"greens": [row.tolist() for row in greens], "offsets": chosen}
 

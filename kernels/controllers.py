@@ -19,7 +19,7 @@ from .detectors import (
 from .jit import Array, helper, kernel
 from .protocol import Exchange, act
 
-FOLLOW_PLAN, LONGEST_QUEUE, MAX_PRESSURE, ADVANCED_MAX_PRESSURE, ACTUATED = range(5)
+FOLLOW_PLAN, LONGEST_QUEUE, MOST_STOPPED, MAX_PRESSURE, ADVANCED_MAX_PRESSURE, ACTUATED = range(6)
 
 
 class Timings(NamedTuple):
@@ -34,6 +34,8 @@ class Timings(NamedTuple):
     plan: Array
     """(signals, most phases): the scenario's own greens, or NaN."""
     offsets: Array
+    optional: Array
+    """bool (signals, most phases): the phases that a plan may skip, as others serve their turns."""
     mean_loads: Array
     """(signals, most phases): each phase's critical ratio of flow to capacity, over an episode."""
     peak_loads: Array
@@ -104,6 +106,7 @@ def _responsive_phase(controller: ControllerState, phases: int, observation: Arr
         return _largest(observation, phases, QUEUE, controller.weight, 0.5)
 
     measure = LONGEST if controller.rule == LONGEST_QUEUE else PRESSURE
+    measure = QUEUE if controller.rule == MOST_STOPPED else measure
     own, moving = _measure(observation, green, measure), _measure(observation, green, MOVING)
     if controller.rule == ADVANCED_MAX_PRESSURE:
         weight, to_beat = 0.0, max(own, controller.weight * moving)

@@ -20,28 +20,39 @@ CLOSED = np.inf
 _TRICKLE = 1e-18
 # A yielding turn finds no gaps in an opposing flow of 1,440 vehicles an hour.
 _GAPLESS_FLOW = 0.4
+# Each second, this much of a passed flow still deters it, so a lone vehicle takes up a 5 s gap.
+_WAKE = 0.75
+# A share that has faded to this is dropped, as it could still block a whole road.
+_LEAST_SHARE = 1e-3
 
-
-ROAD = record(u4="first_group end_group first_feeder end_feeder", f4="wanted inflow sure_supply")
+ROAD = record(
+    u4="first_group end_group first_feeder end_feeder first_choice end_choice next_choice",
+    f4="wanted inflow sure_supply pool",
+)
 """`wanted` is what movements offer it this second, and `inflow` what it takes. It can always take
-`sure_supply`: its capacity if it only exits, and so never fills, or else 0."""
+`sure_supply`: its capacity if it only exits, and so never fills, or else 0.
+
+The shares of a road's groups, and of a group's movements, describe the next `pool` vehicles to
+reach the fork. Later ones follow its part of `Network.choices`. Fixed shares have an endless pool."""
 
 GROUP = record(
     f8="entered departed",
-    u4="road block lane head first_movement end_movement oldest",
-    f4="share lanes hold opens_at sending free_time",
+    u4="road block lane head first_movement end_movement oldest first_choice end_choice next_choice",
+    f4="share lanes capacity hold opens_at sending free_time pool",
 )
-"""`block` and `lane` locate its chain, and `head` the cell at its stop line. `share` is its part of
-its road's inflow. Each movement may keep `hold` vehicles at the stop line before the whole group is
-blocked: one a lane if lanes are shared, as a vehicle that blocks a lane is a whole one."""
+"""`block` and `lane` locate its chain, and `head` the cell at its stop line, which passes at most
+`capacity`. `share` is its part of its road's inflow. Each movement may keep `hold` vehicles there
+before the whole group is blocked: one a lane if lanes are shared, as a vehicle that blocks a lane is
+a whole one."""
 
 MOVEMENT = record(
     u8="green",
     u4="group target first_rival end_rival",
     i4="home",
-    f4="share priority held limit flow passed opens_at closed_at",
+    f4="share priority held limit flow passed recent opens_at closed_at",
 )
-"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group."""
+"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group.
+Rivals give way to its `recent` flow."""
 
 
 _CHAIN_FIELDS = (
@@ -51,6 +62,7 @@ _CHAIN_FIELDS = (
     "capacity",
     "most_space",  # (w·dt / dx) N, where one cell holds N when jammed
     "exits",  # 1 if every vehicle leaves the network at its end, else 0
+    "lead",  # the seconds from its end to the signal whose detectors cover it
     "clock",  # the expected arrivals that must pass before the next random one
     "backlog",  # vehicles waiting outside the network
     "room",  # what the entry cell can receive in the coming second
@@ -85,8 +97,28 @@ class Network(NamedTuple):
     """uint32: the movements to which each gives way."""
     fed_roads: Array
     """uint32: the roads that have feeders, the outside excepted."""
+    choices: Array
+    """uint8: at each fork in turn, the branch that each recorded vehicle takes."""
     approaches: int
     """How many groups end at a junction."""
+
+
+@helper
+def _top_up(network: Network, fork: Record, branches: Array, first: int, end: int) -> None:
+    """Mix the next recorded vehicle into a fork's pool, and so into the shares of its branches.
+
+    Turns thus follow the count of vehicles and not the clock, whatever a controller delays.
+    """
+    kept, others = fork.pool / (fork.pool + f32(1)), f32(0)
+    for branch in each(branches, first, end):
+        branch.share = branch.share * kept if branch.share * kept > _LEAST_SHARE else 0
+        others += branch.share
+    chosen: Record = branches[first + network.choices[fork.next_choice]]
+    chosen.share += f32(1) - others
+    fork.pool += f32(1)
+    fork.next_choice += 1
+    if fork.next_choice == fork.end_choice:
+        fork.next_choice = fork.first_choice
 
 
 @helper
@@ -94,15 +126,14 @@ def _gap_share(network: Network, movement: Record) -> float:
     opposing = f32(0)
     for rival in each(network.rivals, movement.first_rival, movement.end_rival):
         other: Record = network.movements[rival]
-        opposing += other.passed
+        opposing += other.recent
     return max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
 
 
 @helper
 def _offer(network: Network, group: Record, until: float) -> None:
     """Set each movement's `flow` to what it would pass if the roads ahead were empty."""
-    chains, lane = network.chains[group.block], group.lane
-    capacity = chains.capacity[lane]
+    chains, lane, capacity = network.chains[group.block], group.lane, group.capacity
     spare = capacity * min(until - group.opens_at, f32(1))
     # Vehicles held at the stop line go first.
     for movement in each(network.movements, group.first_movement, group.end_movement):
@@ -112,6 +143,8 @@ def _offer(network: Network, group: Record, until: float) -> None:
         movement.flow = min(movement.held, movement.limit, spare)
         spare -= movement.flow
     group.sending = min(network.cells[group.head] * chains.ratio[lane], spare)
+    while group.pool < group.sending:
+        _top_up(network, group, network.movements, group.first_movement, group.end_movement)
     for movement in each(network.movements, group.first_movement, group.end_movement):
         movement.flow = min(movement.flow + movement.share * group.sending, movement.limit)
         network.roads[movement.target].wanted += movement.flow
@@ -143,6 +176,8 @@ def ration(movements: Array, feeders: Array, supply: float) -> None:
 def _limit_inflow(network: Network, road: Record) -> None:
     """A road takes vehicles in order, so its fullest group sets the pace for all."""
     supply = road.wanted
+    while road.pool < supply:
+        _top_up(network, road, network.groups, road.first_group, road.end_group)
     for group in each(network.groups, road.first_group, road.end_group):
         room = network.chains[group.block].room[group.lane]
         if supply * group.share > room:
@@ -164,11 +199,13 @@ def _transfer(network: Network, group: Record) -> None:
         ready = movement.held + movement.share * sending
         movement.passed = min(movement.flow, ready)
         movement.held = ready - movement.passed
+        movement.recent = max(movement.passed, movement.recent * f32(_WAKE) - f32(_LEAST_SHARE))
         network.roads[movement.target].inflow += movement.passed
         held, passed = held + movement.held, passed + movement.passed
     chains = network.chains[group.block]
     chains.outflow[group.lane], chains.held[group.lane] = sending, held
     group.departed += passed
+    group.pool -= sending
 
 
 @kernel
@@ -190,6 +227,7 @@ def cross_junctions(network: Network, now: int) -> None:
         road = roads[r]
         for group in each(network.groups, road.first_group, road.end_group):
             network.chains[group.block].inflow[group.lane] = group.share * road.inflow
+        road.pool -= road.inflow
         road.wanted = road.inflow = 0
 
 

@@ -32,6 +32,9 @@ SERVED = record(u4="block lane target", f4="share lanes per_lane")
 """A movement that a phase serves and that is not always green: its chain, its `share` of that, the
 `lanes` that this share amounts to, and 1 over the chain's lanes."""
 
+TRIBUTARY = record(u4="block lane to_block to_lane", f4="share")
+"""A chain that ends at no signal, and the `share` of its vehicles that goes on to another chain."""
+
 
 class Detectors(NamedTuple):
     near_seconds: float
@@ -41,6 +44,8 @@ class Detectors(NamedTuple):
     """`SERVED` records, phase after phase and signal after signal."""
     starts: Array
     """uint32 (phases + 1,): where each phase's start. A signal has the index of its first phase."""
+    tributaries: Array
+    """`TRIBUTARY` records, farthest from their signals first."""
     inner_roads: Array
     """uint32: the roads that are fed by one junction and can queue at another."""
     ahead: Array
@@ -57,16 +62,19 @@ def _within(reach: Lanes, row: int) -> Lanes:
 
 @helper
 def survey(network: Network, detectors: Detectors) -> None:
-    """Read the detectors of every chain and road."""
+    """Count each chain's `near`, `moving` and `far` vehicles."""
     deepest = math.ceil(2 * detectors.near_seconds)
     for chains in network.chains:
-        reach = load(chains.ratio, 0) * detectors.near_seconds
-        near = far = load(chains.held, 0)
-        moving, cell_seconds = broadcast(0), 1 / load(chains.ratio, 0)
+        ratio = load(chains.ratio, 0)
+        reach = ratio * (detectors.near_seconds - load(chains.lead, 0))
+        far_reach = reach + ratio * detectors.near_seconds
+        near = _within(reach, 0) * load(chains.held, 0)
+        far = _within(far_reach, 0) * load(chains.held, 0)
+        moving, cell_seconds = broadcast(0), 1 / ratio
         # No cell is shorter than a second's drive, so deeper rows are out of reach.
         for row in range(min(deepest, chains.rows)):
             cell = load(network.cells, chains.first_row + row)
-            far += _within(reach + reach, row) * cell
+            far += _within(far_reach, row) * cell
             if row < detectors.near_seconds:
                 weight = _within(reach, row)
                 near += weight * cell
@@ -75,6 +83,24 @@ def survey(network: Network, detectors: Detectors) -> None:
         store(chains.moving, 0, moving)
         store(chains.far, 0, far)
 
+
+@helper
+def gather(network: Network, detectors: Detectors) -> None:
+    """Add to each approach the readings of the roads behind it, as a short one holds no queue."""
+    for tributary in each(detectors.tributaries, 0, len(detectors.tributaries)):
+        behind, lane, share = network.chains[tributary.block], tributary.lane, tributary.share
+        chains, to_lane = network.chains[tributary.to_block], tributary.to_lane
+        chains.stopped[to_lane] += share * behind.stopped[lane]
+        chains.near[to_lane] += share * behind.near[lane]
+        chains.moving[to_lane] += share * behind.moving[lane]
+        chains.far[to_lane] += share * behind.far[lane]
+        chains.delay[to_lane] += share * behind.delay[lane]
+        chains.waited[to_lane] += share * behind.waited[lane]
+
+
+@helper
+def look_ahead(network: Network, detectors: Detectors) -> None:
+    """Set `ahead`: the queue that a signal would send its vehicles into, on each road."""
     for r in detectors.inner_roads:
         stopped = lanes = f32(0)
         for group in each(network.groups, network.roads[r].first_group, network.roads[r].end_group):

@@ -35,7 +35,7 @@ def show_phase(network: Network, signal: Record, phase: int, now: int, lost: flo
                 movement.opens_at = min(movement.opens_at, f32(now) + f32(lost))
             elif movement.opens_at != CLOSED:
                 movement.opens_at, movement.closed_at = CLOSED, now
-                movement.flow = movement.passed = 0
+                movement.flow = movement.passed = movement.recent = 0
             group.opens_at = min(group.opens_at, movement.opens_at)
 
 

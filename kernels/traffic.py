@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .ctm import Network, add_to, cross_junctions, move_cells
@@ -11,6 +12,8 @@ from .detectors import (
     PHASES_VIEW,
     SWITCH,
     Detectors,
+    gather,
+    look_ahead,
     measure_phases,
     survey,
     view_clock,
@@ -20,7 +23,7 @@ from .detectors import (
 from .jit import Array, Record, f32, helper, kernel, record
 from .lanes import LANES, bits_less, broadcast, lesser, load, store, total
 from .protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
-from .rng import uniform
+from .rng import random_bits, uniform
 from .short_loops import each
 from .signals import find_deadline, request_phase, show_phase
 
@@ -34,9 +37,13 @@ CENSUS_SECONDS = 5
 
 TOTALS = record(
     f8="demanded arrived road_delay signal_delay outside_delay presence longest_wait",
-    i8="time period censuses",
+    i8="time period censuses departures",
 )
 """Sums over the episode so far, in vehicles or vehicle-seconds. They are whole after a census."""
+
+
+RANDOM, STEADY, RECORDED = range(3)
+DEPARTURE = record(u4="second block lane", f4="vehicles")
 
 
 class Demand(NamedTuple):
@@ -44,7 +51,10 @@ class Demand(NamedTuple):
     """float32 (periods, blocks · LANES): the vehicles a second that start on each chain."""
     period_ends: Array
     """int64 (periods,). The last period goes on for ever."""
-    random: bool
+    departures: Array
+    """`DEPARTURE` records in order of time, which RECORDED arrivals replay."""
+    arrivals: Array
+    """int64 (1,): RANDOM, STEADY or RECORDED. It may change between episodes."""
 
 
 class TrafficState(NamedTuple):
@@ -83,20 +93,36 @@ def _draw_arrivals(chains: Record, rates: Array, b: int, rng: Array) -> None:
         due &= due - 1 if chains.clock[lane] >= 0 else due
 
 
+@helper
+def _replay_arrivals(sim: TrafficState) -> None:
+    departures, totals = sim.demand.departures, sim.totals[0]
+    for departure in each(departures, totals.departures, len(departures)):
+        if departure.second > totals.time:
+            break
+        chains = sim.network.chains[departure.block]
+        chains.backlog[departure.lane] += departure.vehicles
+        chains.started[departure.lane] += departure.vehicles
+        totals.departures += 1
+
+
 @kernel
 def simulate_second(sim: TrafficState, rng: Array) -> None:
     """Advance the network by one second, with the signals as they stand."""
     network, demand, totals = sim.network, sim.demand, sim.totals[0]
     if totals.time >= demand.period_ends[totals.period] and totals.period + 1 < len(demand.rates):
         totals.period += 1
-    for b in range(len(network.chains)):
-        chains, rates = network.chains[b], demand.rates[totals.period]
-        if demand.random:
-            _draw_arrivals(chains, rates, b, rng)
-        else:
+    rates = demand.rates[totals.period]
+    if demand.arrivals[0] == RANDOM:
+        for b in range(len(network.chains)):
+            _draw_arrivals(network.chains[b], rates, b, rng)
+    elif demand.arrivals[0] == STEADY:
+        for b in range(len(network.chains)):
+            chains = network.chains[b]
             before = load(chains.backlog, 0)
             add_to(chains.backlog, load(rates, b))
             add_to(chains.started, load(chains.backlog, 0) - before)
+    else:
+        _replay_arrivals(sim)
     cross_junctions(network, totals.time)
     for b in range(len(network.chains)):
         move_cells(network.cells, network.chains[b])
@@ -116,6 +142,10 @@ def _take(field: Array) -> float:
 def _reward(sim: TrafficState, exchange: Exchange) -> None:
     """Charge each agent for the delay on its approaches, and outside them, in the last interval."""
     network, totals = sim.network, sim.totals[0]
+    for chains in network.chains:
+        totals.road_delay += total(load(chains.delay, 0))
+        totals.outside_delay += total(load(chains.waited, 0))
+    gather(network, sim.detectors)
     for agent in range(len(sim.signals)):
         signal, on_road, outside, stopped = sim.signals[agent], f32(0), f32(0), f32(0)
         for group in each(network.groups, signal.first_group, signal.end_group):
@@ -126,8 +156,8 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
         totals.signal_delay += on_road
         exchange.reward[agent] = -(on_road + outside) * signal.reward_scale
     for chains in network.chains:
-        totals.road_delay += _take(chains.delay)
-        totals.outside_delay += _take(chains.waited)
+        store(chains.delay, 0, broadcast(0))
+        store(chains.waited, 0, broadcast(0))
 
 
 @helper
@@ -155,10 +185,12 @@ def _take_census(sim: TrafficState) -> None:
 
 
 @helper
-def _observe(sim: TrafficState, exchange: Exchange) -> None:
+def tell_agents(sim: TrafficState, exchange: Exchange) -> None:
+    """Turn the readings of the chains, from this model or another, into rewards and observations."""
     now, measures = sim.totals[0].time, sim.detectors.measures
+    _reward(sim, exchange)
     if sim.view_kind != CLOCK_VIEW:
-        survey(sim.network, sim.detectors)
+        look_ahead(sim.network, sim.detectors)
     for agent in range(len(sim.signals)):
         signal = sim.signals[agent]
         observation, allowed = exchange.observation[agent], exchange.allowed[agent]
@@ -173,6 +205,29 @@ def _observe(sim: TrafficState, exchange: Exchange) -> None:
 
 
 @helper
+def obey_agents(sim: TrafficState, exchange: Exchange) -> None:
+    """Change each signal as its agent asks, as far as its timings allow."""
+    now = sim.totals[0].time
+    for agent in range(len(sim.signals)):
+        signal, choice = sim.signals[agent], exchange.action[agent, 0]
+        if sim.view_kind <= PHASES_VIEW:
+            phase = int(choice) if 0 <= choice < signal.phases else signal.phase
+        else:
+            phase = signal.candidate if choice == SWITCH else signal.phase
+        request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)
+
+
+@helper
+def _rewind(forks: Array, shuffled: bool, rng: Array) -> None:
+    """Start each fork's recorded choices from the first or, to resample them, from any."""
+    for fork in forks:
+        choices = np.int64(fork.end_choice) - np.int64(fork.first_choice)
+        fork.pool, fork.next_choice = 0 if choices else np.inf, fork.first_choice
+        if choices and shuffled:
+            fork.next_choice += np.int64(random_bits(rng) >> np.uint64(1)) % choices
+
+
+@helper
 def _empty(network: Network, rng: Array) -> None:
     for row in range(len(network.cells) // LANES):
         store(network.cells, row, broadcast(0))
@@ -181,7 +236,7 @@ def _empty(network: Network, rng: Array) -> None:
             store(field, 0, broadcast(0))
         for field in chains.delay, chains.waited, chains.presence, chains.arrived:
             store(field, 0, broadcast(0))
-        for field in chains.started, chains.turned_in:
+        for field in chains.started, chains.turned_in, chains.near, chains.moving, chains.far:
             store(field, 0, broadcast(0))
         store(chains.room, 0, lesser(load(chains.most_space, 0), load(chains.capacity, 0)))
         for lane in range(LANES):
@@ -189,7 +244,7 @@ def _empty(network: Network, rng: Array) -> None:
     for group in network.groups:
         group.entered = group.departed = group.oldest = group.opens_at = 0
     for movement in network.movements:
-        movement.held = movement.flow = movement.passed = movement.opens_at = 0
+        movement.held = movement.flow = movement.passed = movement.recent = movement.opens_at = 0
 
 
 @reset.register(TrafficState)
@@ -197,14 +252,16 @@ def _empty(network: Network, rng: Array) -> None:
 def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
     network, totals = sim.network, sim.totals[0]
     _empty(network, rng)
+    _rewind(network.roads, sim.demand.arrivals[0] == RANDOM, rng)
+    _rewind(network.groups, sim.demand.arrivals[0] == RANDOM, rng)
     totals.demanded = totals.arrived = totals.presence = totals.longest_wait = 0
     totals.road_delay = totals.signal_delay = totals.outside_delay = 0
-    totals.time = totals.period = totals.censuses = 0
+    totals.time = totals.period = totals.censuses = totals.departures = 0
     for signal in sim.signals:
         show_phase(network, signal, 0, 0, 0.0)
-        signal.green_from = signal.stopped = 0
+        signal.green_from = 0
         find_deadline(network, signal, sim.deadlines)
-    _observe(sim, exchange)
+    tell_agents(sim, exchange)
 
 
 @step.register(TrafficState)
@@ -213,19 +270,14 @@ def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
     now = sim.totals[0].time
     if now >= sim.duration:  # A caller that goes on would write past the end of `entered`.
         return TRUNCATED
-    for agent in range(len(sim.signals)):
-        signal, choice = sim.signals[agent], exchange.action[agent, 0]
-        if sim.view_kind <= PHASES_VIEW:
-            phase = int(choice) if 0 <= choice < signal.phases else signal.phase
-        else:
-            phase = signal.candidate if choice == SWITCH else signal.phase
-        request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)
+    obey_agents(sim, exchange)
     for _ in range(min(sim.interval, sim.duration - now)):
         simulate_second(sim, rng)
         if sim.totals[0].time >= min((sim.totals[0].censuses + 1) * CENSUS_SECONDS, sim.duration):
             _take_census(sim)
-    _reward(sim, exchange)
-    _observe(sim, exchange)
+    if sim.view_kind != CLOCK_VIEW:
+        survey(sim.network, sim.detectors)
+    tell_agents(sim, exchange)
     return TRUNCATED if sim.totals[0].time >= sim.duration else RUNNING
 
 

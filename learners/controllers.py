@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -25,7 +25,11 @@ class Controller(Learner):
     """A rule for choosing phases. `evaluate` tunes whichever settings in `grid` were not given."""
 
     sim_settings: ClassVar[Mapping[str, Any]] = {"view": "phases"}
-    rule: ClassVar[int]
+
+    @property
+    @abstractmethod
+    def rule(self) -> int:
+        """The kernel's name for it."""
 
     @property
     def metrics(self) -> Mapping[str, type]:
@@ -36,13 +40,13 @@ class Controller(Learner):
     ) -> ControllerState:
         timings: Timings = spaces.timings
         constants = (float(getattr(self, name, 0)) for name in _RULE_CONSTANTS)
-        ends, offsets = self._schedule(timings)
+        ends, offsets = self.schedule(timings)
         return ControllerState(self.rule, timings.phases, ends, offsets, *constants)
 
     def save(self, state: ControllerState) -> dict[str, Array]:
         return {}
 
-    def _schedule(self, timings: Timings) -> tuple[Array, Array]:
+    def schedule(self, timings: Timings) -> tuple[Array, Array]:
         """Return when each phase ends within the cycle, and when each cycle starts."""
         return np.zeros_like(timings.plan, np.int64), timings.offsets
 
@@ -51,22 +55,24 @@ class TimedController(Controller):
     """Runs the phases in order with fixed greens, timed to the second."""
 
     sim_settings: ClassVar[Mapping[str, Any]] = {"view": "clock", "interval": 1}
-    rule = rules.FOLLOW_PLAN
+    rule: ClassVar[int] = rules.FOLLOW_PLAN
 
     @abstractmethod
     def green_times(self, timings: Timings) -> Array:
-        """Return the seconds of green, shaped (signals, most phases)."""
+        """Return the seconds of green, shaped (signals, most phases). 0 skips an optional phase."""
 
-    def _schedule(self, timings: Timings) -> tuple[Array, Array]:
+    def schedule(self, timings: Timings) -> tuple[Array, Array]:
         """Greens that would break `max_red` shrink in proportion, so the signal never steps in."""
-        clearance = timings.clearance[:, None]
+        clearance, greens = timings.clearance[:, None], self.green_times(timings)
+        shown = timings.has_phase & ~(timings.optional & (greens == 0))
         least = np.maximum(np.ceil(timings.min_green[:, None] + clearance), 1)
-        stages = np.ceil(np.round(self.green_times(timings)) + clearance)
-        extra = np.maximum(stages - least, 0) * timings.has_phase
-        slack = timings.max_red[:, None] - clearance - (timings.phases[:, None] - 1) * least
-        others = (extra.sum(axis=1, keepdims=True) - extra).max(axis=1, keepdims=True)
+        extra = np.maximum(np.ceil(np.round(greens) + clearance) - least, 0) * shown
+        slack = (
+            timings.max_red[:, None] - clearance - (shown.sum(axis=1, keepdims=True) - 1) * least
+        )
+        others = ((extra.sum(axis=1, keepdims=True) - extra) * shown).max(axis=1, keepdims=True)
         fitting = np.where(others > 0, slack / np.maximum(others, 1), 1)
-        stages = least + np.floor(extra * np.minimum(fitting, 1))
+        stages = (least + np.floor(extra * np.minimum(fitting, 1))) * shown
         return stages.cumsum(axis=1).astype(np.int64), timings.offsets
 
 
@@ -74,6 +80,7 @@ class OwnPlan(TimedController):
     """The scenario's own programme."""
 
     name = "plan"
+    sim_settings: ClassVar[Mapping[str, Any]] = {"view": "programme", "interval": 1}
 
     def green_times(self, timings: Timings) -> Array:
         for junction, greens in zip(timings.names, timings.plan, strict=True):
@@ -82,8 +89,21 @@ class OwnPlan(TimedController):
         return np.nan_to_num(timings.plan)
 
 
+class SumoActuated(OwnPlan):
+    """The scenario's own programme, with SUMO's gap-based actuation. It needs `--engine sumo`."""
+
+    name = "sumo-actuated"
+
+    min_green: float = Field(5, ge=1, le=3600)
+    """For phases that give no `minDur`."""
+    max_green: float = Field(50, ge=1, le=3600)
+    """For phases that give no `maxDur`."""
+    max_gap: float = Field(3, gt=0, le=3600)
+    """A green ends when its vehicles are this many seconds apart."""
+
+
 class FixedTime(TimedController):
-    """The same green for every phase."""
+    """The same green for every phase that is needed."""
 
     name = "fixed-time"
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"green": [*range(6, 40, 2), 45, 50, 60]}
@@ -92,7 +112,7 @@ class FixedTime(TimedController):
     """Seconds of green."""
 
     def green_times(self, timings: Timings) -> Array:
-        return np.full(timings.plan.shape, self.green)
+        return np.where(timings.optional, 0, self.green)
 
 
 class Webster(TimedController):
@@ -107,11 +127,13 @@ class Webster(TimedController):
     def green_times(self, timings: Timings) -> Array:
         loads = timings.mean_loads + self.peak_weight * (timings.peak_loads - timings.mean_loads)
         load = loads.sum(axis=1)
-        lost = timings.phases * (timings.clearance + timings.startup)
+        lost = (timings.has_phase & ~timings.optional).sum(axis=1) * (
+            timings.clearance + timings.startup
+        )
         cycle = (1.5 * lost + 5) / np.maximum(1 - load, 1e-3)
         cycle = np.minimum(cycle, timings.max_red + timings.min_green)
         splits = loads / np.maximum(load, 1e-9)[:, None]
-        return splits * (cycle - lost)[:, None] + timings.startup[:, None]
+        return (splits * (cycle - lost)[:, None] + timings.startup[:, None]) * ~timings.optional
 
 
 class GeneticPlan(TimedController):
@@ -134,18 +156,16 @@ class GeneticPlan(TimedController):
         width = timings.plan.shape[1]
         return np.array([row + (0,) * (width - len(row)) for row in self.greens])
 
-    def _schedule(self, timings: Timings) -> tuple[Array, Array]:
+    def schedule(self, timings: Timings) -> tuple[Array, Array]:
         if len(self.offsets) not in (0, len(timings.phases)):
             raise ValueError("ga offsets should have one for each signal")
-        ends, offsets = super()._schedule(timings)
+        ends, offsets = super().schedule(timings)
         return ends, np.array(self.offsets, np.int64) if self.offsets else offsets
 
 
-class LongestQueue(Controller):
-    """Serves the phase with the longest queue in any one lane."""
+class ResponsiveController(Controller):
+    """Chooses a phase from what the detectors read."""
 
-    name = "longest-queue"
-    rule = rules.LONGEST_QUEUE
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "hold": _HOLDS,
         "weight": [0, 1],
@@ -158,18 +178,31 @@ class LongestQueue(Controller):
     """In a queue, each near, moving vehicle counts as this many stopped ones."""
 
 
-class MaxPressure(LongestQueue):
+class LongestQueue(ResponsiveController):
+    """Serves the phase with the longest queue."""
+
+    name = "longest-queue"
+
+    per: Literal["lane", "phase"] = "lane"
+    """Compare each phase's longest lane, or all of its stopped vehicles."""
+
+    @property
+    def rule(self) -> int:
+        return rules.LONGEST_QUEUE if self.per == "lane" else rules.MOST_STOPPED
+
+
+class MaxPressure(ResponsiveController):
     """Serves the phase whose queues most exceed those of the roads ahead (Varaiya, 2013)."""
 
     name = "max-pressure"
-    rule = rules.MAX_PRESSURE
+    rule: ClassVar[int] = rules.MAX_PRESSURE
 
 
 class AdvancedMaxPressure(MaxPressure):
     """Max pressure that keeps a green for the vehicles about to use it (Zhang et al., 2022)."""
 
     name = "advanced-max-pressure"
-    rule = rules.ADVANCED_MAX_PRESSURE
+    rule: ClassVar[int] = rules.ADVANCED_MAX_PRESSURE
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "hold": _HOLDS[:3],
         "weight": [1, 2, 4, 8, 16, 32, 64],
@@ -180,11 +213,11 @@ class AdvancedMaxPressure(MaxPressure):
     """Each near, moving vehicle on green counts as this many stopped ones."""
 
 
-class Actuated(LongestQueue):
+class Actuated(ResponsiveController):
     """Keeps a green until its traffic thins out, then serves the longest queue."""
 
     name = "actuated"
-    rule = rules.ACTUATED
+    rule: ClassVar[int] = rules.ACTUATED
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "threshold": [0.5, 1, 1.5, 2, 2.5, 3, 4],
         "max_green": [40, 60, 120],

@@ -9,29 +9,32 @@ import numpy as np
 
 from fastcritic.kernels import LANES, aligned_zeros
 from fastcritic.kernels.ctm import CHAINS, GROUP, MOVEMENT, ROAD, Network
-from fastcritic.kernels.detectors import MEASURES, SERVED, Detectors
 from fastcritic.kernels.jit import Array
 
 if TYPE_CHECKING:
     from .scenario import Junction, Road, Scenario, Turn
 
-_OUTSIDE = ""
-_ALWAYS_GREEN = 2**64 - 1
+OUTSIDE = ""
+"""The target of a trip that ends."""
+
 _MOST_CELLS = 2**27
 
 
 class Layout(NamedTuple):
-    """An empty network. Roads, groups and movements are sorted by the junction that they reach."""
+    """An empty network, before its signals are phased and its demand is timed.
+
+    Roads, groups and movements are sorted by the junction that they reach, signals first.
+    """
 
     network: Network
     roads: list[str]
+    turns: list[Turn]
+    """Each movement's."""
     signals: dict[str, Junction]
     group_ranges: Array
     """(signals + 1,): where each signal's groups start."""
-    starting: Array
-    """(periods, roads): the vehicles a second that start on each road."""
-    flows: Array
-    """(periods, roads): those that would use it if nothing held them up."""
+    memo: dict[Any, Any]
+    """What has been worked out from this layout, for the next simulator that shares it."""
 
 
 def lay_out(scenario: Scenario) -> Layout:
@@ -40,78 +43,100 @@ def lay_out(scenario: Scenario) -> Layout:
     rank: dict[Any, int] = {name: n for n, name in enumerate({**signals, **junctions})}
     names = sorted(scenario.roads, key=lambda name: rank.get(scenario.roads[name].end, len(rank)))
     roads = [scenario.road(name) for name in names]
-    number = {name: n for n, name in enumerate([*names, _OUTSIDE])}
+    number = {name: n for n, name in enumerate([*names, OUTSIDE])}
 
-    found = [(r, *group) for r, road in enumerate(roads) for group in _lane_groups(road)]
-    groups = np.zeros(len(found), GROUP)
-    groups["road"], groups["lanes"], groups["share"], turns = zip(*found, strict=True)
-    _set_ranges(groups, "movement", list(map(len, turns)))
-    groups["hold"] = [len(shares) > 1 for shares in turns] * groups["lanes"]
+    groups, movements = _lane_groups(roads, number)
     cells, chains = _chains(groups, roads)
-
-    listed = [
-        (g, target, share) for g, shares in enumerate(turns) for target, share in shares.items()
-    ]
-    movements = np.zeros(len(listed), MOVEMENT)
-    movements["group"] = [g for g, _, _ in listed]
-    movements["target"] = [number[target] for _, target, _ in listed]
-    movements["share"] = [share for _, _, share in listed]
-    movements["priority"] = (
-        movements["share"] * of_groups(chains, "capacity", groups)[movements["group"]]
-    )
-    movement_turns = [(names[groups["road"][g]], target) for g, target, _ in listed]
-    rivals = _control(scenario, movements, movement_turns)
+    ends = groups["road"][movements["group"]].tolist(), movements["target"].tolist()
+    targets = list(number)
+    turns = [(names[source], targets[target]) for source, target in zip(*ends, strict=True)]
+    _set_capacities(scenario, groups, movements, turns)
+    rivals = _rivals(scenario, movements, turns)
 
     records = np.zeros(len(number), ROAD)
-    _set_ranges(records, "group", np.bincount(groups["road"], minlength=len(number)))
+    set_ranges(records, "group", np.bincount(groups["road"], minlength=len(number)))
     feeding = np.bincount(movements["target"], minlength=len(number))
-    _set_ranges(records, "feeder", feeding)
+    set_ranges(records, "feeder", feeding)
     records["sure_supply"][:-1] = [0 if r.end else r.lanes * r.capacity / 3600 for r in roads]
     feeders = np.argsort(movements["target"], kind="stable").astype(np.uint32)
     fed_roads = np.flatnonzero(feeding[:-1]).astype(np.uint32)
-    approaches = sum(map(bool, turns))
+    choices = np.zeros(0, np.uint8)
+    approaches = int(np.count_nonzero(groups["end_movement"] > groups["first_movement"]))
     network = Network(
-        cells, chains, records, groups, movements, feeders, rivals, fed_roads, approaches
+        cells, chains, records, groups, movements, feeders, rivals, fed_roads, choices, approaches
     )
 
-    group_ranks = [rank.get(roads[r].end, len(rank)) for r in groups["road"]]
-    group_ranges = np.searchsorted(group_ranks, np.arange(len(signals) + 1))
-    starting = np.array([scenario.rates(name) for name in names]).T / 3600
-    return Layout(network, names, signals, group_ranges, starting, _flows(network, starting))
+    road_ranks = np.array([rank.get(road.end, len(rank)) for road in roads])
+    group_ranges = np.searchsorted(road_ranks[groups["road"]], np.arange(len(signals) + 1))
+    return Layout(network, names, turns, signals, group_ranges, {})
 
 
-def _set_ranges(records: Array, name: str, sizes: Any) -> None:
+def set_ranges(records: Array, name: str, sizes: Any) -> None:
+    """Give each record its run of a list, in the fields `first_NAME` and `end_NAME`."""
     records[f"end_{name}"] = np.cumsum(sizes)
     records[f"first_{name}"] = records[f"end_{name}"] - np.asarray(sizes)
 
 
-def _lane_groups(road: Road) -> list[tuple[int, float, dict[str, float]]]:
-    """Return each group's lanes, its share of the road, and each target's share of the group."""
-    if road.end is None:
-        return [(road.lanes, 1.0, {})]
-    wanted = {
-        target: share for target, share in {**road.turns, _OUTSIDE: road.ends}.items() if share
-    }
-    uses = [set(lane) for lane in road.lane_use] or [set(wanted)] * road.lanes
-    uses[-1] = uses[-1] | {_OUTSIDE}
-    counted = Counter(tuple(target in use for target in wanted) for use in uses)
-    counted.pop((False,) * len(wanted), None)
+def _lane_groups(roads: list[Road], number: dict[str, int]) -> tuple[Array, Array]:
+    """Return the groups of lanes with the same turns, and their movements."""
+    found: list[tuple[int, int]] = []
+    listed: list[tuple[int, int, int, float]] = []
+    for r, road in enumerate(roads):
+        shares = {**road.turns, OUTSIDE: road.ends} if road.end else {}
+        wanted = [target for target, share in shares.items() if share]
+        uses = [set(lane) for lane in road.lane_use] or [set(wanted)] * road.lanes
+        uses[-1] = uses[-1] | {OUTSIDE}
+        kinds = [tuple(target for target in wanted if target in use) for use in uses]
+        for kind, lanes in Counter(kind for kind in kinds if kind or not wanted).items():
+            listed += [(len(found), r, number[target], shares[target]) for target in kind]
+            found.append((r, lanes))
 
-    # Drivers who have a choice of lanes even out the load on them.
-    lanes, shares = np.array(list(counted.values())), np.array(list(wanted.values()))
-    split = np.array(list(counted), float)
-    for _ in range(100 if split.sum(axis=0).max() > 1 else 1):
-        split *= (lanes / split.sum(axis=1))[:, None]
-        split *= shares / shares.sum() / split.sum(axis=0)
-    split[split < 1e-4 * split.sum(axis=0)] = 0
-    return [
-        (
-            count,
-            row.sum() / split.sum(),
-            {t: s / row.sum() for t, s in zip(wanted, row, strict=True) if s},
-        )
-        for count, row in zip(lanes, split, strict=True)
+    groups = np.zeros(len(found), GROUP)
+    groups["road"], groups["lanes"] = zip(*found, strict=True)
+    group, road_of, target, share = np.array(listed).reshape(-1, 4).T
+    group, turn = (
+        group.astype(int),
+        np.unique(road_of * len(number) + target, return_inverse=True)[1],
+    )
+    flows = _balance(group, turn, share, groups["lanes"])
+    group, target, flows = group[flows > 0], target[flows > 0], flows[flows > 0]
+
+    movements = np.zeros(len(group), MOVEMENT)
+    loads, sizes = (np.bincount(group, weights, len(groups)) for weights in (flows, None))
+    movements["group"], movements["target"], movements["share"] = (
+        group,
+        target,
+        flows / loads[group],
+    )
+    loads[sizes == 0] = 1
+    groups["share"] = loads / np.bincount(groups["road"], loads)[groups["road"]]
+    groups["hold"] = (sizes > 1) * groups["lanes"]
+    set_ranges(groups, "movement", sizes)
+    return groups, movements
+
+
+def _balance(group: Array, turn: Array, share: Array, lanes: Array) -> Array:
+    """Return each movement's part of its road, once drivers with a choice even out their lanes."""
+    flows = np.ones(len(group))
+    for _ in range(100 if len(group) > len(np.unique(turn)) else 1):
+        flows *= lanes[group] / np.bincount(group, flows)[group]
+        flows *= share / np.bincount(turn, flows)[turn]
+    is_main = flows == np.maximum.reduceat(flows, np.unique(group, return_index=True)[1])[group]
+    return np.where(is_main | (flows >= 1e-4 * share), flows, 0)
+
+
+def _set_capacities(scenario: Scenario, groups: Array, movements: Array, turns: list[Turn]) -> None:
+    """A stop line passes one vehicle a lane in the mean time that its turns take."""
+    roads = (scenario.road(source) for source, _ in turns)
+    hourly = [
+        min(road.turn_capacity.get(target, np.inf), road.capacity)
+        for road, (_, target) in zip(roads, turns, strict=True)
     ]
+    hours = np.bincount(movements["group"], movements["share"] / np.array(hourly), len(groups))
+    groups["capacity"] = groups["lanes"] / np.where(hours, 3600 * hours, np.inf)
+    # A recorded vehicle is whole, so it claims all of its lanes' due, however rare its turn.
+    claims = 1 if scenario.trips else movements["share"]
+    movements["priority"] = groups["capacity"][movements["group"]] * claims
 
 
 def _chains(groups: Array, roads: list[Road]) -> tuple[Array, Array]:
@@ -153,81 +178,23 @@ def of_groups(chains: Array, field: str, groups: Array) -> Array:
     return chains[field][groups["block"], groups["lane"]]
 
 
-def _control(scenario: Scenario, movements: Array, turns: list[Turn]) -> Array:
-    """Set each movement's phases and rivals, and return the list of rivals."""
-    green: defaultdict[Turn, int] = defaultdict(int)
-    homes: dict[Turn, int] = {}
-    gives_way: defaultdict[Turn, set[Turn]] = defaultdict(set)
+def movements_by_turn(turns: list[Turn]) -> defaultdict[Turn, list[int]]:
     numbers = defaultdict(list)
     for m, turn in enumerate(turns):
         numbers[turn].append(m)
+    return numbers
+
+
+def _rivals(scenario: Scenario, movements: Array, turns: list[Turn]) -> Array:
+    """Set the range of each movement's rivals, and return the list of them."""
+    gives_way: defaultdict[Turn, set[Turn]] = defaultdict(set)
     for name, junction in scenario.junctions.items():
-        phases = [scenario.turns_named(name, phase) for phase in junction.phases]
-        always = scenario.turns_named(name, junction.always_green)
-        always |= set.intersection(*phases) if phases else set()
-        for bit, phase in enumerate(phases):
-            for turn in phase:
-                green[turn] |= 1 << bit
-        green.update(dict.fromkeys(always, _ALWAYS_GREEN))
-        homes |= _homes([{turn for turn in phase - always if turn in numbers} for phase in phases])
         for yielding, rivals in junction.give_way.items():
             for turn in scenario.turns_named(name, [yielding]):
                 gives_way[turn] |= scenario.turns_named(name, rivals) - {turn}
-
-    def is_signalled(source: str, target: str) -> bool:
-        return target != _OUTSIDE and bool(
-            scenario.junctions[scenario.roads[source].end or ""].phases
-        )
-
-    movements["green"] = [green[turn] if is_signalled(*turn) else _ALWAYS_GREEN for turn in turns]
-    movements["home"] = [homes.get(turn, -1) for turn in turns]
-    lists = [sorted(m for rival in gives_way[turn] for m in numbers[rival]) for turn in turns]
-    _set_ranges(movements, "rival", np.array(list(map(len, lists)), int))
+    numbers = movements_by_turn(turns)
+    lists = [
+        sorted(m for rival in gives_way.get(turn, ()) for m in numbers[rival]) for turn in turns
+    ]
+    set_ranges(movements, "rival", np.array(list(map(len, lists)), int))
     return np.array([m for rivals_of_one in lists for m in rivals_of_one], np.uint32)
-
-
-def _homes(phases: list[set[Turn]]) -> dict[Turn, int]:
-    """Give each turn a phase that serves it, using few phases so that max_red forces few."""
-    homes: dict[Turn, int] = {}
-    while any(phases):
-        widest = max(phases, key=len)
-        homes |= dict.fromkeys(widest, phases.index(widest))
-        phases = [phase - widest for phase in phases]
-    return homes
-
-
-def _flows(network: Network, starting: Array) -> Array:
-    """Follow the demand through the turns, until next to nothing is still on its way."""
-    groups, movements = network.groups[network.movements["group"]], network.movements
-    shares = groups["share"] * movements["share"]
-    flows, moving = starting.copy(), starting
-    for _ in range(10_000):
-        onward = np.zeros((len(starting), len(network.roads)))
-        np.add.at(onward.T, movements["target"], (moving[:, groups["road"]] * shares).T)
-        moving = onward[:, :-1]
-        flows += moving
-        if moving.sum() <= 1e-6 * starting.sum():
-            break
-    return flows
-
-
-def place_detectors(network: Network, signals: Array, near_seconds: float) -> Detectors:
-    """List what each phase of the `SIGNAL` records serves, and allocate what is measured."""
-    lists = []
-    for signal in signals:
-        own = network.movements[signal["first_movement"] : signal["end_movement"]]
-        own = own[own["home"] >= 0]
-        lists += [own[own["green"] >> phase & 1 == 1] for phase in range(signal["phases"])]
-    movements = np.concatenate(lists)
-    groups, served = network.groups[movements["group"]], np.zeros(len(movements), SERVED)
-    served[["block", "lane"]] = groups[["block", "lane"]]
-    served[["target", "share"]] = movements[["target", "share"]]
-    served["lanes"], served["per_lane"] = movements["share"] * groups["lanes"], 1 / groups["lanes"]
-    return Detectors(
-        near_seconds,
-        served,
-        starts=np.cumsum([0, *map(len, lists)], dtype=np.uint32),
-        inner_roads=np.intersect1d(network.fed_roads, network.groups["road"][: network.approaches]),
-        ahead=np.zeros(len(network.roads), np.float32),
-        measures=np.zeros(signals["phases"].max(), MEASURES),
-    )

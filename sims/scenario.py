@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import zip_longest
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,9 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from fastcritic.kernels.jit import Array
 from fastcritic.kernels.signals import MAX_PHASES
 
 from .layout import Layout, lay_out
+from .timetable import counts_within
 
 LONGEST_RUN = 7 * 24 * 3600
 
@@ -27,6 +30,8 @@ Seconds = Annotated[float, Field(ge=0, le=3600)]
 Span = Annotated[int, Field(ge=1, le=LONGEST_RUN)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, le=100_000)]
+Capacity = Annotated[float, Field(ge=100, le=4000)]
+Point = tuple[float, float]
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
@@ -37,10 +42,10 @@ class Element(BaseModel):
 
 
 class RoadDefaults(Element):
-    length: float = Field(300, gt=0, le=20_000)
+    length: float = Field(300, gt=0, le=100_000)
     lanes: int = Field(1, ge=1, le=16)
     speed: float = Field(50, ge=5, le=200)
-    capacity: float = Field(1800, ge=100, le=4000)
+    capacity: Capacity = 1800
     jam_density: float = Field(150, ge=20, le=500)
 
 
@@ -48,9 +53,11 @@ class Road(RoadDefaults):
     start: str | None = Field(None, alias="from")
     end: str | None = Field(None, alias="to")
     turns: dict[str, Share] = {}
+    turn_capacity: dict[str, Capacity] = {}
     ends: Share = 0
     lane_use: list[list[str]] = Field([], max_length=16)
     demand: Annotated[list[Rate], OneOrMany] = []
+    shape: list[Point] = []
 
 
 class Timing(Element):
@@ -61,12 +68,47 @@ class Timing(Element):
     order: Literal["free", "cyclic"] = "free"
 
 
+class Stage(Element):
+    green: list[str]
+    seconds: Span
+
+
+class SumoSignal(Element):
+    """What SUMO shows for a junction's phases."""
+
+    states: list[str]
+    amber: Seconds
+
+
 class Junction(Timing):
     phases: list[list[str]] = Field([], max_length=MAX_PHASES)
     always_green: list[str] = []
     give_way: dict[str, list[str]] = {}
     plan: list[Seconds] = []
-    offset: int = Field(0, ge=0, le=3600)
+    programme: list[Stage] = Field([], max_length=MAX_PHASES)
+    offset: int = Field(0, ge=0, le=LONGEST_RUN)
+    sumo: SumoSignal | None = None
+
+
+class Trips(Element):
+    """Recorded demand. Each row sends `count` vehicles along a route, `every` so many seconds."""
+
+    routes: list[Annotated[list[str], Field(min_length=1)]]
+    route: list[Annotated[int, Field(ge=0)]]
+    depart: list[Annotated[float, Field(ge=0)]]
+    every: list[Annotated[float, Field(gt=0)]]
+    count: list[Annotated[int, Field(ge=0, lt=2**53)]]
+    known_until: Span = LONGEST_RUN
+    """The source has later vehicles, which were left out."""
+
+    def counts_within(self, seconds: int) -> Array:
+        """Return how many vehicles of each row leave before this time."""
+        return counts_within(seconds, self.depart, self.every, self.count)
+
+
+class SumoSource(Element):
+    config: str
+    begin: float
 
 
 class Defaults(RoadDefaults, Timing):
@@ -80,6 +122,10 @@ class Scenario(Element):
     defaults: Defaults = Defaults()
     roads: dict[str, Road] = Field(min_length=1)
     junctions: dict[str, Junction] = {}
+    trips: Trips | None = None
+    sumo: SumoSource | None = None
+    notes: list[str] = []
+    """What an importer simplified or left out."""
 
     def __eq__(self, other: object) -> bool:
         """Pydantic's would also compare the cached arrays."""
@@ -87,8 +133,7 @@ class Scenario(Element):
 
     def road(self, name: str) -> Road:
         """Return a road with the defaults filled in."""
-        road = self._filled(self.roads[name], RoadDefaults)
-        return road.model_copy(update={"lanes": len(road.lane_use) or road.lanes})
+        return self._roads[name]
 
     def junction(self, name: str) -> Junction:
         """Return a junction with the defaults filled in."""
@@ -122,9 +167,19 @@ class Scenario(Element):
             turns |= {(source, onto) for onto in ([target] if arrow else road.turns)}
         return turns
 
-    def _filled(self, element: Any, part: type[Element]) -> Any:
+    @cached_property
+    def _roads(self) -> dict[str, Road]:
+        return {
+            name: self._filled(
+                road, RoadDefaults, {"lanes": len(road.lane_use)} if road.lane_use else {}
+            )
+            for name, road in self.roads.items()
+        }
+
+    def _filled(self, element: Any, part: type[Element], given: Mapping[str, Any] = {}) -> Any:
         missing = part.model_fields.keys() - element.model_fields_set
-        return element.model_copy(update={name: getattr(self.defaults, name) for name in missing})
+        values = {name: getattr(self.defaults, name) for name in missing} | dict(given)
+        return element.model_copy(update=values) if values else element
 
     @field_serializer("roads", "junctions")
     def _spell_out(self, elements: dict[str, Any], info: Any) -> dict[str, Any]:
@@ -134,6 +189,8 @@ class Scenario(Element):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if "layout" in vars(self):  # Pydantic checks again for each simulator that takes it.
+            return self
         for name in self.roads:
             if fault := self._fault_of_road(name):
                 raise ValueError(f"roads.{name}: {fault}")
@@ -141,6 +198,8 @@ class Scenario(Element):
             raise ValueError(f"profile: needs one factor for each of {len(self.periods)} periods")
         if sum(self.periods) > LONGEST_RUN:
             raise ValueError(f"period: the periods add up to more than {LONGEST_RUN:,} s")
+        if self.trips:
+            self._check_trips(self.trips)
         self._check_junctions(self._check_routes())
         return self
 
@@ -154,6 +213,8 @@ class Scenario(Element):
                 return f"it turns onto {target!r}, and there is no such road"
             if road.end is None or self.roads[target].start != road.end:
                 return f"it turns onto {target!r}, which does not start where it ends"
+        if strays := sorted(road.turn_capacity.keys() - road.turns.keys()):
+            return f"turn_capacity names {strays[0]!r}, which is not among its turns"
         total = sum(road.turns.values()) + road.ends
         if road.end is not None and not total:
             return f"it dangles at junction {road.end!r}, with no turns"
@@ -175,6 +236,27 @@ class Scenario(Element):
         laneless = [onto for onto, share in road.turns.items() if share and onto not in listed]
         return f"lane_use has no lane for {laneless[0]!r}" if laneless else None
 
+    def _check_trips(self, trips: Trips) -> None:
+        if (
+            len({len(column) for column in (trips.route, trips.depart, trips.every, trips.count)})
+            > 1
+        ):
+            raise ValueError("trips: route, depart, every and count should be equally long")
+        if max(trips.route, default=-1) >= len(trips.routes):
+            raise ValueError(f"trips: there is no route {max(trips.route)}")
+        if demanding := [name for name, road in self.roads.items() if any(road.demand)]:
+            raise ValueError(
+                f"roads.{demanding[0]}: the scenario has trips, so leave out its demand"
+            )
+        steps = {step for route in trips.routes for step in zip_longest(route, route[1:])}
+        for name, target in steps:
+            road = self.roads.get(name)
+            if road is None:
+                raise ValueError(f"trips: there is no road {name!r}")
+            if not (road.turns.get(target) if target else road.ends or road.end is None):
+                step = f"turns onto {target!r}" if target else "ends"
+                raise ValueError(f"roads.{name}: a trip {step} here, but that has no share")
+
     def _check_routes(self) -> set[str]:
         """Refuse roads that lead from nowhere or to nowhere, and return those with traffic."""
         onward: defaultdict[str, list[str]] = defaultdict(list)
@@ -188,8 +270,10 @@ class Scenario(Element):
         for name, road in self.roads.items():
             if name not in leaving:
                 raise ValueError(f"roads.{name}: no route from it ever leaves the network")
-            if name not in back and not road.demand:
+            if name not in back and not road.demand and not self.trips:
                 raise ValueError(f"roads.{name}: it dangles, with no demand and no turn onto it")
+        if self.trips:
+            return {name for route in self.trips.routes for name in route}
         return _reachable([name for name in self.roads if any(self.rates(name))], onward)
 
     def _check_junctions(self, used: set[str]) -> None:
@@ -202,6 +286,12 @@ class Scenario(Element):
                 raise ValueError(f"junctions.{name}: its plan needs one green for each phase")
             for names in (*junction.phases, junction.always_green):
                 served |= self.turns_named(name, names)
+            if junction.programme and not junction.phases:
+                raise ValueError(f"junctions.{name}: it has a programme, so it needs phases")
+            if junction.sumo and len(junction.sumo.states) != len(junction.phases):
+                raise ValueError(f"junctions.{name}: it needs one SUMO state for each phase")
+            for stage in junction.programme:
+                self.turns_named(name, stage.green)
             for turn, rivals in junction.give_way.items():
                 self.turns_named(name, [turn, *rivals])
         for name, road in self.roads.items():

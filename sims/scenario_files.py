@@ -1,4 +1,4 @@
-"""Reading a scenario's TOML file, and the CSV of counts that it may name."""
+"""Reading a scenario: its TOML file and any CSV of counts, or else through an importer."""
 
 import csv
 import re
@@ -6,6 +6,8 @@ import tomllib
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
+
+from .files import blaming, read_bytes
 
 _LARGEST_FILE = 32 * 2**20
 # A line with a cell "time" and a separator beside it.
@@ -15,13 +17,25 @@ _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?")
 
 
 def read_scenario(path: Path) -> dict[str, Any]:
-    """Return what `Scenario` takes, with any counts turned into periods and rates."""
-    try:
-        values: dict[str, Any] = {"name": path.stem} | tomllib.loads(_read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path}: {error}") from None
-    except RecursionError:
-        raise ValueError(f"{path}: it is nested too deeply") from None
+    """Return what `Scenario` takes, from our TOML or from CityFlow's or SUMO's files."""
+    if path.suffix.lower() == ".sumocfg":
+        from .sumo import read_sumo
+
+        return read_sumo(path)
+    if path.suffix.lower() == ".json" or path.is_dir():
+        from .cityflow import read_cityflow
+
+        return read_cityflow(path)
+    if path.suffix.lower() in (".xml", ".gz"):
+        raise ValueError(f"{path}: give the .sumocfg that names SUMO's network and routes")
+    return _read_toml(path)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    """Any counts become periods and rates."""
+    text = _read_text(path)
+    with blaming(path):
+        values: dict[str, Any] = {"name": path.stem} | tomllib.loads(text)
     roads = values.get("roads")
     if "counts" in values and isinstance(roads, dict):
         if "period" in values or "profile" in values:
@@ -101,12 +115,8 @@ def _read_columns(path: Path) -> tuple[list[int], list[tuple[str, list[str]]]]:
 def _read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no file {path}")
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"{path}: it is larger than {_LARGEST_FILE // 2**20} MB")
     encodings = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1).best()
+    text = from_bytes(read_bytes(path, _LARGEST_FILE), cp_isolation=encodings, threshold=1).best()
     if text is None:
         raise ValueError(f"{path}: it is not a text file")
     return str(text)

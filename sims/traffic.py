@@ -1,33 +1,40 @@
 """Signal control on a road network, with one agent at each signal."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from fastcritic.kernels import LANES, Spaces, Timings, TrafficState, aligned_zeros
 from fastcritic.kernels import detectors as views
+from fastcritic.kernels import traffic as kernel
 from fastcritic.kernels.ctm import Network
 from fastcritic.kernels.jit import Array
 from fastcritic.kernels.signals import SIGNAL
 from fastcritic.kernels.traffic import CENSUS_SECONDS, TOTALS, TRAFFIC_METRICS, Demand
 
 from .base import Simulator
-from .layout import Layout, of_groups, place_detectors
+from .layout import Layout
+from .phasing import Phasing, make_phasing
 from .scenario import LONGEST_RUN, Scenario, Seconds
 from .scenario_files import read_scenario
+from .timetable import Timetable, make_timetable
+
+Result = TypeVar("Result")
 
 _VIEWS = {
+    "programme": views.CLOCK_VIEW,
     "clock": views.CLOCK_VIEW,
     "phases": views.PHASES_VIEW,
     "relative": views.RELATIVE_VIEW,
     "compact": views.COMPACT_VIEW,
 }
+_ARRIVALS = {"random": kernel.RANDOM, "steady": kernel.STEADY, "recorded": kernel.RECORDED}
 _TIMES = "clearance", "startup", "min_green", "max_red"
 # A reward of -1 stands for 5 s of a queue that delays each vehicle by 100 s.
 _UNIT_SECONDS, _UNIT_DELAY = 5, 100
@@ -35,7 +42,7 @@ _MOST_COUNTS = 2**28
 
 
 class Traffic(Simulator):
-    """Any road network. In place of this name, give the path of a scenario's TOML file."""
+    """Any road network. In place of this name, give the path of a TOML, CityFlow or SUMO one."""
 
     name = "traffic"
     default_learner = "hladp"
@@ -66,16 +73,19 @@ class Traffic(Simulator):
     """The roads, junctions and demand."""
     demand_scale: float = Field(1.0, ge=0, le=100)
     """Multiplies all demand."""
-    arrivals: Literal["random", "steady"] = "random"
-    """Whole vehicles in a Poisson stream, or an even flow."""
+    arrivals: Literal["random", "steady", "recorded"] | None = None
+    """A Poisson stream, an even flow, or the scenario's trips. By default a learner trains on the
+    first, and is scored on the trips if there are any."""
     duration: int | None = Field(None, ge=1, le=LONGEST_RUN)
     """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
     interval: int = Field(5, ge=1, le=600)
     """Seconds between decisions."""
-    view: Literal["relative", "compact", "phases", "clock"] = "relative"
+    view: Literal["relative", "compact", "phases", "clock", "programme"] = "relative"
     """What agents observe. The first two offer keep or switch, and the others a choice of phase."""
     near: float = Field(5.0, gt=0, le=60)
     """Vehicles count as near within this many seconds of the stop line."""
+    phases: int | None = Field(None, ge=1)
+    """Use only so many of each signal's phases, from the first."""
     clearance: Seconds | None = None
     """Seconds between greens, in place of the scenario's."""
     startup: Seconds | None = None
@@ -93,6 +103,8 @@ class Traffic(Simulator):
             raise ValueError("junctions: none has phases, so there is nothing to control")
         if self._censuses * self.layout.network.approaches > _MOST_COUNTS:
             raise ValueError("the episode is too long for this network; shorten sim.duration")
+        if self.arrivals == "recorded" and not self.scenario.trips:
+            raise ValueError("it has no recorded trips, so its arrivals are random or steady")
         for name, signal in zip(self.layout.signals, self._signals, strict=True):
             needed = (signal["phases"] - 1) * signal["hold"] + signal["clearance"]
             if signal["phases"] > 1 and signal["max_red"] < needed:
@@ -115,16 +127,29 @@ class Traffic(Simulator):
     def episode_seconds(self) -> int:
         return self.duration or sum(self.scenario.periods)
 
+    @cached_property
+    def timetable(self) -> Timetable:
+        return self._shared(make_timetable, self.episode_seconds)
+
+    @cached_property
+    def phasing(self) -> Phasing:
+        return self._shared(make_phasing, self.view == "programme", self.phases)
+
+    @property
+    def replays(self) -> bool:
+        """Whether it is scored on recorded trips, which are the same in every episode."""
+        return self.scenario.trips is not None and self.arrivals in (None, "recorded")
+
     def default_episodes(self, learner: str) -> int:
         return self._episodes_for(600_000, least=20)
 
     @property
     def periodic_episodes(self) -> int:
-        return self._episodes_for(6_000)
+        return 1 if self.replays else self._episodes_for(6_000)
 
     @property
     def final_episodes(self) -> int:
-        return min(self._episodes_for(60_000), 100)
+        return 1 if self.replays else min(self._episodes_for(60_000), 100)
 
     @property
     def spaces(self) -> Spaces:
@@ -140,18 +165,23 @@ class Traffic(Simulator):
         return {"simulated_seconds": episodes * self.episode_seconds}
 
     def build(self) -> TrafficState:
-        layout, periods = self.layout, self.scenario.periods
-        network = _fresh_copy(layout.network)
-        groups = network.groups
-        rates = np.zeros((len(periods), len(network.chains) * LANES), np.float32)
-        shared_out = layout.starting[:, groups["road"]] * groups["share"]
-        rates[:, groups["block"] * LANES + groups["lane"]] = shared_out * self.demand_scale
+        timetable, detectors = self.timetable, self.phasing.detectors
+        network = _fresh_copy(timetable.network._replace(movements=self.phasing.movements))
+        places = network.groups["block"], network.groups["lane"]
+        network.chains["lead"][places] = self.phasing.leads
+        rates = np.zeros((len(timetable.periods), len(network.chains) * LANES), np.float32)
+        rates[:, places[0] * LANES + places[1]] = timetable.starting * self.demand_scale
+        departures = timetable.departures.copy()
+        departures["vehicles"] = self.demand_scale
+        arrivals = np.array([_ARRIVALS[self.arrivals or "random"]], np.int64)
         return TrafficState(
             network=network,
             signals=self._signals.copy(),
-            demand=Demand(rates, np.cumsum(periods), self.arrivals == "random"),
-            detectors=self._detectors._replace(
-                ahead=self._detectors.ahead.copy(), measures=self._detectors.measures.copy()
+            demand=Demand(rates, np.cumsum(timetable.periods), departures, arrivals),
+            detectors=detectors._replace(
+                near_seconds=self.near,
+                ahead=detectors.ahead.copy(),
+                measures=detectors.measures.copy(),
             ),
             totals=np.zeros(1, TOTALS),
             entered=np.zeros((self._censuses, network.approaches), np.float32),
@@ -160,6 +190,17 @@ class Traffic(Simulator):
             interval=self.interval,
             view_kind=_VIEWS[self.view],
         )
+
+    def prepare(self, state: TrafficState, training: bool) -> None:
+        if self.replays and self.arrivals is None:
+            state.demand.arrivals[0] = kernel.RANDOM if training else kernel.RECORDED
+
+    def _shared(self, make: Callable[..., Result], *arguments: Any) -> Result:
+        """Tuning makes hundreds of simulators of one scenario, and they all need the same arrays."""
+        memo, key = self.layout.memo, (make.__name__, *arguments)
+        if key not in memo:
+            memo[key] = make(self.scenario, *arguments)
+        return memo[key]
 
     def _episodes_for(self, decisions: int, least: int = 1) -> int:
         """Return how many episodes hold that many decisions of 5 s, counting every signal's."""
@@ -171,24 +212,26 @@ class Traffic(Simulator):
 
     @cached_property
     def _mean_flows(self) -> Array:
-        flows = np.average(self.layout.flows, axis=0, weights=self.scenario.periods)
+        flows = np.average(self.timetable.flows, axis=0, weights=self.timetable.periods)
         return flows * self.demand_scale
 
     @cached_property
     def _signals(self) -> Array:
         layout, groups = self.layout, self.layout.network.groups
+        junctions = self.phasing.junctions.values()
 
         def timing(name: str) -> list[Any]:
             own = getattr(self, name)
-            return [getattr(j, name) if own is None else own for j in layout.signals.values()]
+            return [getattr(j, name) if own is None else own for j in junctions]
 
         signals = np.zeros(len(layout.signals), SIGNAL)
         for name in _TIMES:
             signals[name] = timing(name)
         # A green that passed no vehicle would make nonsense of the maximum red.
-        signals["min_green"] = np.maximum(signals["min_green"], signals["startup"] + 1)
+        least = np.where(np.isfinite(signals["max_red"]), signals["startup"] + 1, 0)
+        signals["min_green"] = np.maximum(signals["min_green"], least)
         signals["cyclic"] = np.equal(timing("order"), "cyclic")
-        signals["phases"] = [len(junction.phases) for junction in layout.signals.values()]
+        signals["phases"] = [len(junction.phases) for junction in junctions]
         signals["first_phase"] = signals["phases"].cumsum() - signals["phases"]
         steps = np.ceil((signals["clearance"] + signals["min_green"]) / self.interval)
         signals["hold"] = np.maximum(steps, 1) * self.interval
@@ -197,15 +240,9 @@ class Traffic(Simulator):
         signals["first_movement"] = groups["first_movement"][first]
         signals["end_movement"] = groups["end_movement"][end - 1]
         # By Little's law, the mean queue over the mean flow is a delay, whatever the demand.
-        arriving = np.add.reduceat(
-            (self._mean_flows[groups["road"]] * groups["share"])[: end[-1]], first
-        )
+        arriving = np.add.reduceat(self._mean_flows[: end[-1]], first)
         signals["reward_scale"] = 1 / (np.maximum(arriving, 0.01) * _UNIT_SECONDS * _UNIT_DELAY)
         return signals
-
-    @cached_property
-    def _detectors(self) -> views.Detectors:
-        return place_detectors(self.layout.network, self._signals, self.near)
 
     @cached_property
     def _spaces(self) -> Spaces:
@@ -221,16 +258,20 @@ class Traffic(Simulator):
         return Spaces(tuple(highs), *bounds, phases, agents=len(signals), timings=self._timings())
 
     def _timings(self) -> Timings:
-        layout, signals = self.layout, self._signals
+        junctions, signals = self.phasing.junctions, self._signals
         plan = np.full((len(signals), signals["phases"].max()), np.nan)
-        for row, junction in zip(plan, layout.signals.values(), strict=True):
+        for row, junction in zip(plan, junctions.values(), strict=True):
             row[: len(junction.plan)] = junction.plan
-        peak_flows = layout.flows.max(axis=0) * self.demand_scale
+        peak_flows = self.timetable.flows.max(axis=0) * self.demand_scale
+        is_needed = self._loads(np.ones_like(peak_flows), plan.shape) > 0
         return Timings(
-            names=tuple(layout.signals),
+            names=tuple(junctions),
             phases=signals["phases"].astype(np.int64),
             plan=plan,
-            offsets=np.array([junction.offset for junction in layout.signals.values()], np.int64),
+            offsets=np.array([junction.offset for junction in junctions.values()], np.int64),
+            optional=~is_needed
+            & is_needed.any(axis=1, keepdims=True)
+            & ~signals["cyclic"][:, None],
             mean_loads=self._loads(self._mean_flows, plan.shape),
             peak_loads=self._loads(peak_flows, plan.shape),
             **{name: signals[name] for name in _TIMES},
@@ -238,12 +279,9 @@ class Traffic(Simulator):
 
     def _loads(self, flows: Array, shape: tuple[int, ...]) -> Array:
         """Return each phase's largest ratio of flow to capacity, over the groups it answers for."""
-        network = self.layout.network
-        movements = network.movements[network.movements["home"] >= 0]
-        groups = network.groups[movements["group"]]
-        ratios = (
-            flows[groups["road"]] * groups["share"] / of_groups(network.chains, "capacity", groups)
-        )
+        network, movements = self.layout.network, self.phasing.movements
+        movements = movements[movements["home"] >= 0]
+        ratios = flows[movements["group"]] / network.groups["capacity"][movements["group"]]
         signal = np.searchsorted(self.layout.group_ranges, movements["group"], side="right") - 1
         loads = np.zeros(shape)
         np.maximum.at(loads, (signal, movements["home"]), ratios)

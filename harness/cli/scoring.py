@@ -18,19 +18,25 @@ def evaluate(
     seed: int | None = None,
     seeds: int | None = None,
     threads: int | None = None,
+    engine: str = "ctm",
+    export: Path | None = None,
+    force: bool = False,
     assignments: Assignments = (),
     json: bool = False,
 ) -> None:
     """Score a run's frozen, greedy policies, or a classical signal controller.
 
     Args:
-        sim: A simulator from `fastcritic list`, or a scenario's TOML file.
+        sim: A simulator from `fastcritic list`, or a scenario: TOML, CityFlow or SUMO.
         run: The run file.
         controller: A controller from `fastcritic list`. It is first tuned on other demand.
         episodes: Episodes for each seed. Each simulator has a default.
         seed: The first seed of the episodes. By default the run's own, or 0.
         seeds: For a controller, how many seeds.
         threads: By default, one for each core.
+        engine: `ctm`, our own model, or `sumo` for a scenario from a .sumocfg.
+        export: Save the plan of fixed-time, webster or ga as a SUMO additional file.
+        force: Overwrite that file.
         assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
         json: Print one JSON object.
     """
@@ -44,6 +50,9 @@ def evaluate(
         seeds=seeds,
         settings=settings,
         threads=threads,
+        engine=engine,
+        export=export,
+        force=force,
     )
     print_report(report, json)
 

@@ -1,0 +1,36 @@
+"""Reading users' files, up to a size, with errors that name them."""
+
+import contextlib
+import gzip
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+LARGEST_IMPORT = 512 * 2**20
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Return a file's content, unpacked if its name ends in .gz."""
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    too_large = ValueError(f"{path}: it is larger than {limit // 2**20} MB")
+    if path.stat().st_size > limit:
+        raise too_large
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    with blaming(path, EOFError, gzip.BadGzipFile, zlib.error), gzip.open(path) as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise too_large
+    return content
+
+
+@contextlib.contextmanager
+def blaming(place: object, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn a ValueError, or one of these errors, into a ValueError that starts with `place`."""
+    try:
+        yield
+    except RecursionError:
+        raise ValueError(f"{place}: it is nested too deeply") from None
+    except (ValueError, *kinds) as error:
+        raise ValueError(f"{place}: {error}") from None
