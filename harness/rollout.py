@@ -84,6 +84,7 @@ class Rollout:
         there are regular chances to take a checkpoint.
         """
         cursor = logs.cursor[0]
+        self.sim.prepare(self.sim_state, training)
         while cursor["episode"] < until and not self.diverged:
             target = int(cursor["episode"]) + 1 if cursor["under_way"] else until
             started = time.perf_counter()

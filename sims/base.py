@@ -50,6 +50,9 @@ class Simulator(BaseModel):
         """Return a learner's defaults on this task."""
         return dict(self.learner_defaults.get(learner, {}))
 
+    def prepare(self, state: Any, training: bool) -> None:
+        """Set a state up, between episodes, for training or for scoring."""
+
     def totals(self, episodes: int) -> dict[str, int]:
         """Return any further totals for a report on this many episodes."""
         return {}
