@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from .sims import MountainCarPaper as MountainCarPaper
     from .sims import Scenario as Scenario
     from .sims import Traffic as Traffic
+    from .study import Study as Study
+    from .study_report import StudyReport as StudyReport
+    from .sweeping import sweep as sweep
+    from .training import resume as resume
     from .training import train as train
 
 # Importing `fastcritic.kernels` runs this file too, so nothing loads until it is asked for.
@@ -32,12 +36,16 @@ _HOMES = {
     "Report": "reports",
     "Run": "run",
     "Scenario": "sims",
+    "Study": "study",
+    "StudyReport": "study_report",
     "Traffic": "sims",
     "catalogue": "registry",
     "evaluate": "evaluation",
     "load": "run",
     "plot": "plots",
     "reproduce": "reproduction",
+    "resume": "training",
+    "sweep": "sweeping",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -1,67 +1,55 @@
-"""A run in progress: a folder of immutable parts, beside the file that they will become.
+"""A run in progress: a journal of parts, in a folder beside the file that it will become.
 
-Appending to a live HDF5 file can lose earlier rows in a crash or on a full disk. So each part is
-built in memory, written with ordinary I/O, synced and renamed. It holds the new rows of the seeds
-that advanced, with their checkpoints, so any prefix of the parts is a consistent run.
+Appending to a live HDF5 file can lose earlier rows in a crash or on a full disk. So rows go to a
+journal, with ordinary I/O. Each part holds the new rows of the seeds that advanced, with their
+checkpoints, so any prefix of the parts is a consistent run.
 """
 
 import contextlib
-import io
-import json
 import os
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import h5py
-import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
-from .checks import check_output
-from .kernels.jit import Array
+from .parts import Entry, sync, write_part
 
-_COMMIT_SECONDS = 2.0
-_COMMIT_BYTES = 16 * 2**20
-_MANIFEST, _LOCK = "manifest.json", "lock"
-
-LOGS, CHECKPOINTS = "logs", "checkpoints"
-"""A seed's rows in a log follow its earlier ones. Its rows in a checkpoint replace them."""
+_COMMIT_SECONDS = 1.0
+_COMMIT_BYTES = 8 * 2**20
 
 
 def parts_folder(path: Path) -> Path:
     return path.with_name(path.name + ".parts")
 
 
-def has_journal(path: Path) -> bool:
-    return (parts_folder(path) / _MANIFEST).exists()
+def journal_path(path: Path) -> Path:
+    return parts_folder(path) / "journal"
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / _MANIFEST).read_bytes())
-
-
-def list_parts(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.part"))
-
-
-def read_part(part: Path) -> Iterator[tuple[str, str, Array, h5py.Dataset]]:
-    """Yield each table's kind and name, its (slot, number of rows) segments, and its rows."""
-    with h5py.File(part) as file:
-        for table in file.values():
-            yield table.attrs["kind"], table.attrs["name"], table["segments"][()], table["rows"]
+def claim(folder: Path, output: Path) -> BaseFileLock:
+    """Lock a folder against other writers of `output`. The system frees a dead process's lock."""
+    lock = FileLock(folder / "lock", blocking=False, thread_local=False)
+    try:
+        folder.mkdir(exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise FileExistsError(f"{output} is still being written by another job") from None
+    except OSError as error:
+        raise type(error)(f"cannot write {folder}: {error.strerror}") from None
+    return lock
 
 
 @contextlib.contextmanager
-def atomic_file(path: Path, scratch: Path) -> Iterator[BinaryIO]:
-    """Open `scratch`, and once it is written and safely on disk, rename it to `path`."""
+def atomic_file(path: Path, scratch: Path | None = None) -> Iterator[BinaryIO]:
+    """Open a scratch file, and once it is written and safely on disk, rename it to `path`."""
+    scratch = scratch or path.with_name(path.name + ".scratch")
     try:
         with scratch.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            sync(file)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
@@ -73,79 +61,84 @@ def atomic_file(path: Path, scratch: Path) -> Iterator[BinaryIO]:
             os.close(folder)
 
 
+def create_journal(path: Path, attributes: Mapping[str, Any], entries: Iterable[Entry]) -> int:
+    """Write a journal that starts with these entries, whole or not at all. Return its length."""
+    with atomic_file(path) as file:
+        batch, size = [], 0
+        for entry in entries:
+            batch.append(entry)
+            size += entry.nbytes
+            if size > _COMMIT_BYTES:
+                write_part(file, batch, {})
+                batch, size = [], 0
+        write_part(file, batch, attributes)
+        return file.tell()
+
+
 class Journal:
-    """Collects rows from any thread, and commits them every few seconds or megabytes."""
+    """Takes entries from any thread, and commits them every second or few megabytes.
 
-    def __init__(self, path: Path, manifest: Mapping[str, Any], force: bool) -> None:
-        """Claim `path`, or raise the reason why it cannot be written."""
-        check_output(path, force)
-        self.folder = parts_folder(path)
-        self.scratch = self.folder / "scratch"
-        self._claim = FileLock(self.folder / _LOCK, blocking=False)
+    It writes from a thread of its own, which neither holds up training nor hears Ctrl-C.
+    """
+
+    def __init__(self, path: Path, length: int, seconds: float) -> None:
+        """Go on from the first `length` bytes, which took `seconds` of work."""
+        self.commits = 0
+        self._path, self._length = path, length
+        self._origin = time.perf_counter() - seconds
+        self._entries: list[Entry] = []
+        self._bytes, self._closing = 0, False
+        self._error: BaseException | None = None
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._keep_committing)
+        self._thread.start()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._origin
+
+    def add(self, entry: Entry) -> None:
+        """Take an entry, first waiting for the disk if it has fallen behind."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._bytes <= _COMMIT_BYTES or self._error)
+            self._raise_any_error()
+            self._entries.append(entry)
+            self._bytes += entry.nbytes
+            if self._bytes > _COMMIT_BYTES:
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        """Commit what is left. Raise the error, if any, that stopped the commits."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
+        self._raise_any_error()
+
+    def _keep_committing(self) -> None:
         try:
-            self.folder.mkdir(exist_ok=True)
-            self._claim.acquire()
-        except Timeout:
-            raise FileExistsError(f"{path} is still being trained; choose another name") from None
-        except OSError as error:
-            raise type(error)(f"cannot write {self.folder}: {error.strerror}") from None
-        if has_journal(path) and not force:
-            self.release()
-            raise FileExistsError(f"{path} is an unfinished run; overwrite it with --force")
-        self._delete_parts()
-        self._write(_MANIFEST, json.dumps(manifest).encode())
-        self._lock = threading.Lock()
-        self._parts = 0
-        self._clear()
+            with self._path.open("r+b") as file:
+                file.truncate(file.seek(self._length))
+                closing = False
+                while not closing:
+                    entries, closing = self._take_when_due()
+                    if entries:
+                        write_part(file, entries, {"seconds": self.seconds})
+                        self.commits += 1
+        except BaseException as error:
+            with self._changed:
+                self._error = error
+                self._changed.notify_all()
 
-    def add(self, slot: int, logs: Mapping[str, Array], checkpoint: Mapping[str, Array]) -> None:
-        """Take a seed's new rows, with the checkpoint that stands after them."""
-        with self._lock:
-            for name, rows in logs.items():
-                self._tables[LOGS, name][slot].append(rows)
-            for name, rows in checkpoint.items():
-                self._tables[CHECKPOINTS, name][slot] = [rows]
-            self._bytes += sum(rows.nbytes for rows in (*logs.values(), *checkpoint.values()))
-            if self._bytes > _COMMIT_BYTES or time.monotonic() > self._due:
-                self.commit()
+    def _take_when_due(self) -> tuple[list[Entry], bool]:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._closing or self._bytes > _COMMIT_BYTES, _COMMIT_SECONDS
+            )
+            entries, self._entries, self._bytes = self._entries, [], 0
+            self._changed.notify_all()
+            return entries, self._closing
 
-    def commit(self) -> None:
-        """Write what has been added as one part. No other thread may be adding."""
-        if not self._tables:
-            return
-        image = io.BytesIO()
-        with h5py.File(image, "w") as file:
-            for number, ((kind, name), slots) in enumerate(self._tables.items()):
-                table = file.create_group(str(number))
-                table.attrs.update(kind=kind, name=name)
-                table["segments"] = [(slot, sum(map(len, rows))) for slot, rows in slots.items()]
-                table["rows"] = np.concatenate([piece for rows in slots.values() for piece in rows])
-        self._write(f"{self._parts:09}.part", image.getbuffer())
-        self._parts += 1
-        self._clear()
-
-    def release(self) -> None:
-        """Give up the claim on the path, and leave the parts."""
-        self._claim.release()
-
-    def discard(self) -> None:
-        """Delete the parts, and their folder unless someone has put something else in it."""
-        self._delete_parts()
-        self.release()
-        with contextlib.suppress(OSError):
-            (self.folder / _LOCK).unlink(missing_ok=True)
-            self.folder.rmdir()
-
-    def _delete_parts(self) -> None:
-        """The manifest goes first, so that no reader sees only some of them."""
-        for file in self.folder / _MANIFEST, self.scratch, *list_parts(self.folder):
-            file.unlink(missing_ok=True)
-
-    def _write(self, name: str, content: bytes | memoryview) -> None:
-        with atomic_file(self.folder / name, self.scratch) as file:
-            file.write(content)
-
-    def _clear(self) -> None:
-        self._tables: defaultdict[tuple[str, str], defaultdict[int, list[Array]]]
-        self._tables = defaultdict(lambda: defaultdict(list))
-        self._bytes, self._due = 0, time.monotonic() + _COMMIT_SECONDS
+    def _raise_any_error(self) -> None:
+        if self._error:
+            raise self._error

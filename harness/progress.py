@@ -4,12 +4,12 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
-from .kernels.jit import Array
+Advance = Callable[[int], None]
+"""Takes a number of newly finished episodes, from any thread."""
 
 
 @contextlib.contextmanager
-def progress_bar(episodes: int, wanted: bool) -> Iterator[Callable[[Array], None]]:
-    """Yield a function that takes each seed's count of finished episodes."""
+def progress_bar(episodes: int, wanted: bool) -> Iterator[Advance]:
     if not (wanted and sys.stderr.isatty()):
         yield lambda finished: None
         return
@@ -20,4 +20,4 @@ def progress_bar(episodes: int, wanted: bool) -> Iterator[Callable[[Array], None
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Compiling, the first time only", total=episodes)
-        yield lambda finished: bar.update(task, description="Episodes", completed=finished.sum())
+        yield lambda finished: bar.update(task, description="Episodes", advance=finished)

@@ -58,9 +58,13 @@ def seed_entry(seed: int, status: str, score: Mapping[str, float], **more: Any) 
     """Return a seed's entry in a report. A score that is not a number becomes None."""
     entry: dict[str, Any] = {"seed": seed, "status": status}
     for name, value in score.items():
-        key = f"eval_{name}" if name in ("return", "steps") else name
-        entry[key] = float(value) if math.isfinite(value) else None
+        entry[score_key(name)] = float(value) if math.isfinite(value) else None
     return entry | more
+
+
+def score_key(metric: str) -> str:
+    """Return a metric's key in a seed's entry."""
+    return f"eval_{metric}" if metric in ("return", "steps") else metric
 
 
 def text_table(header: list[str], rows: list[list[Any]]) -> str:

@@ -12,6 +12,7 @@ from . import kernels
 from .kernels.jit import Array
 from .learners import Learner
 from .sims import Simulator
+from .workers import interruptibly
 
 _SLICE_SECONDS = 0.05
 _EPISODE_ROWS = 4096
@@ -61,10 +62,11 @@ class Rollout:
         self.exchange = kernels.new_exchange(sim.spaces)
         self.episode_dtype = episode_dtype(sim, learner)
         self.diverged = False
-        self._budget = 64
+        self.budget = 64
+        """The decisions in a slice."""
         if loop is None:
             example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
-            loop = kernels.compile_cached(kernels.run_episodes, *example)
+            loop = interruptibly(kernels.compile_cached, kernels.run_episodes, *example)
         self.loop = loop
 
     def new_logs(self, episodes: int, record_every: int = 0) -> kernels.Logs:
@@ -87,19 +89,16 @@ class Rollout:
         self.sim.prepare(self.sim_state, training)
         while cursor["episode"] < until and not self.diverged:
             target = int(cursor["episode"]) + 1 if cursor["under_way"] else until
-            started = time.perf_counter()
-            status = self.loop(*self._arguments(rngs, logs, target, training))
-            if status == kernels.PAUSED:
-                self._fit_budget(time.perf_counter() - started)
-            elif status == kernels.NEEDS_ROOM:
-                self.learner_state = self.learner.grow(self.learner_state)
+            status = self._run_slice(rngs, logs, target, training)
             self.diverged = status == kernels.DIVERGED
             episodes, steps = (
                 logs.episodes[: cursor["episode_rows"]],
                 logs.steps[: cursor["step_rows"]],
             )
             cursor["episode_rows"] = cursor["step_rows"] = 0
-            yield unstructured_to_structured(episodes, self.episode_dtype, copy=True), steps.copy()
+            episodes = unstructured_to_structured(episodes, self.episode_dtype, copy=True)
+            # As bytes, records are copied at once and not field by field.
+            yield episodes, steps.view(np.uint8).copy().view(steps.dtype)
 
     def score(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:
         """Run the frozen greedy policy, yielding between slices. Return one `score_dtype` row."""
@@ -116,18 +115,38 @@ class Rollout:
 
     def watch(self, rngs: Array, training: bool = False) -> Iterator[Any]:
         """Run one episode, and yield the simulator's state after each decision."""
-        self._budget = 1
+        self.budget = 1
         for _ in self.run(rngs, self.new_logs(1), 1, training):
-            self._budget = 1
+            self.budget = 1
             yield self.sim_state
+
+    def _run_slice(self, rngs: Array, logs: kernels.Logs, until: int, training: bool) -> int:
+        started = time.perf_counter()
+        while True:
+            status = self.loop(*self._arguments(rngs, logs, until, training))
+            seconds = time.perf_counter() - started
+            if status == kernels.NEEDS_ROOM:
+                self.learner_state = self.learner.grow(self.learner_state)
+            if status != kernels.NEEDS_ROOM or seconds > _SLICE_SECONDS / 4:
+                break
+        if seconds > _SLICE_SECONDS or (status == kernels.PAUSED and not _is_full(logs)):
+            self._fit_budget(seconds)
+        return status
 
     def _arguments(
         self, rngs: Array, logs: kernels.Logs, until: int, training: bool
     ) -> tuple[Any, ...]:
         states = self.sim_state, self.learner_state
-        return *states, self.exchange, rngs, logs, until, self._budget, training
+        return *states, self.exchange, rngs, logs, until, self.budget, training
 
     def _fit_budget(self, seconds: float) -> None:
-        """Aim the next slice at `_SLICE_SECONDS`. The cap covers slices that a full log ends."""
+        """Aim the next slice at `_SLICE_SECONDS`."""
         factor = min(_SLICE_SECONDS / max(seconds, 1e-9), 16)
-        self._budget = min(max(int(self._budget * factor), 1), 2**20)
+        self.budget = min(max(int(self.budget * factor), 1), 2**20)
+
+
+def _is_full(logs: kernels.Logs) -> bool:
+    """Whether a log, not the budget, ended the slice, which then says nothing about the budget."""
+    cursor = logs.cursor[0]
+    full_of_steps = 0 < cursor["step_rows"] == len(logs.steps)
+    return bool(full_of_steps or cursor["episode_rows"] == len(logs.episodes))

@@ -9,6 +9,12 @@ from .plan import Plan
 from .rollout import episode_dtype, score_dtype
 
 FORMAT_VERSION = 1
+ATTRIBUTES = "format_version", "plan", "versions", "seconds"
+
+LOGS = "episodes", "evaluations", "trajectories", "recorded"
+"""The tables that only grow. Each checkpoint replaces a seed's rows in the others."""
+STATE = "state/"
+"""Each array of a seed's state is a table, whose name starts with this."""
 
 UNFINISHED, FINISHED, DIVERGED = "unfinished", "finished", "diverged"
 
@@ -36,6 +42,11 @@ class Table(NamedTuple):
     """With "seed" first, all seeds have as many rows. Otherwise theirs follow one another."""
     labels: range = range(1)
     """The labels of the second axis."""
+
+    @property
+    def width(self) -> int | None:
+        """The rows of each seed, if all have as many."""
+        return len(self.labels) if self.axes[0] == "seed" else None
 
 
 def tables(plan: Plan) -> dict[str, Table]:

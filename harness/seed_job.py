@@ -1,20 +1,40 @@
 """Training one seed: its episodes, evaluations and checkpoints, as a job for `run_jobs`."""
 
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from .journal import Journal
+from .bookmarks import Bookmarks
 from .kernels.jit import Array
+from .parts import Entry
 from .plan import Plan
 from .rollout import Rollout, Stream, seed_rngs
-from .run_format import DIVERGED, FINISHED, PROGRESS, RECORDED, UNFINISHED
+from .run_format import DIVERGED, FINISHED, PROGRESS, RECORDED, STATE, UNFINISHED
 from .workers import Job
 
 _CHECKPOINT_SECONDS = 0.1
-_CHECKPOINT_BYTES = 2**22
+_CHECKPOINT_BYTES = 2**21
+_BOOKMARK_SECONDS = 2.0
+
+
+class Position(NamedTuple):
+    """Where a seed stands between episodes: all that the rest of its run depends on."""
+
+    state: Mapping[str, Array] | None = None
+    """The learner's arrays and `rngs`, or None for a new learner."""
+    episodes: int = 0
+    evaluations: int = 0
+    recorded_steps: int = 0
+
+
+def checkpoint_tables(state: Mapping[str, Array], status: str, episodes: int) -> dict[str, list]:
+    """Return the part of an entry that replaces the seed's earlier checkpoint."""
+    tables = {STATE + name: [rows] for name, rows in state.items()}
+    return tables | {"progress": [np.array([(status, episodes)], PROGRESS)]}
 
 
 class SeedTrainer:
@@ -24,53 +44,69 @@ class SeedTrainer:
         self,
         plan: Plan,
         slot: int,
-        saved: Mapping[str, Array] | None,
-        loop: Callable[..., int],
-        journal: Journal,
-        finished: Array,
+        position: Position,
+        template: Rollout,
+        hand_in: Callable[[Entry], None],
+        bookmarks: Bookmarks | None = None,
     ) -> None:
-        """`finished[slot]` is kept up to date with the count of episodes."""
-        self._plan, self._slot, self._seed = plan, slot, plan.seed_numbers[slot]
-        self._journal, self._finished = journal, finished
-        self._rollout = Rollout(plan.sim, plan.learner, saved, loop, self._seed)
-        self._rngs = seed_rngs(self._seed, Stream.TRAINING)
+        """The seeds of a plan share the `template`'s compiled loop, and its length of slice."""
+        self.position = position
+        """That of the latest checkpoint."""
+        self._plan, self._slot, self._seed = plan, slot, plan.seed + slot
+        self._template, self._hand_in, self._bookmarks = template, hand_in, bookmarks
+        saved = position.state
+        self._rollout = Rollout(plan.sim, plan.learner, saved, template.loop, self._seed)
+        self._rollout.budget = template.budget
+        self._rngs = saved["rngs"].copy() if saved else seed_rngs(self._seed, Stream.TRAINING)
         self._record_every = plan.record_every if slot < plan.recorded_seeds else 0
         self._logs = self._rollout.new_logs(plan.episodes, self._record_every)
-        self._recorded_steps = self._saved_steps = 0
+        self._cursor = self._logs.cursor[0]
+        self._cursor["episode"] = position.episodes
+        self._recorded_steps = position.recorded_steps
         self._rows: defaultdict[str, list[Array]] = defaultdict(list)
-        self._due = time.monotonic() + _CHECKPOINT_SECONDS
+        self._saved_at = time.monotonic()
 
     def train(self) -> Job:
         plan, rollout = self._plan, self._rollout
-        # Every periodic evaluation meets the same starts, so that its curve shows learning alone.
-        starts = seed_rngs(self._seed, Stream.PERIODIC_EVALUATION)
-        for until in plan.evaluation_points:
+        self._return_to_bookmark()
+        for until in plan.evaluation_points[self._evaluations :]:
             yield from self._learn(until)
             if rollout.diverged:
                 break
-            score = yield from rollout.score(starts.copy(), plan.sim.periodic_episodes)
+            # The same starts each time, so that the curve shows learning alone.
+            starts = seed_rngs(self._seed, Stream.PERIODIC_EVALUATION)
+            score = yield from rollout.score(starts, plan.sim.periodic_episodes)
             self._rows["evaluations"].append(score)
-            self._checkpoint_if_due()
+            if not rollout.diverged:
+                self._checkpoint_if_due()
         yield from self._learn(plan.episodes)
         starts = seed_rngs(self._seed, Stream.FINAL_EVALUATION)
-        score = yield from rollout.score(starts, plan.sim.final_episodes)
+        score = yield from rollout.score(starts, plan.final_episodes)
         self._rows["final"].append(score)
         self._checkpoint(DIVERGED if rollout.diverged else FINISHED)
+        self._template.budget = rollout.budget
 
     def _learn(self, until: int) -> Job:
-        cursor = self._logs.cursor[0]
         for episodes, steps in self._rollout.run(self._rngs, self._logs, until, training=True):
             self._rows["episodes"].append(episodes)
             if self._record_every:
                 self._rows["trajectories"].append(steps)
-                self._index_trajectories(episodes, first=cursor["episode"] - len(episodes))
-            self._finished[self._slot] = cursor["episode"]
-            # At `until` the checkpoint waits for the evaluation, which a resumed run would miss.
-            if not cursor["under_way"] and cursor["episode"] < until:
+                self._index_trajectories(episodes)
+            if self._rollout.diverged:
+                return
+            if self._cursor["under_way"]:
+                self._bookmark_after(_BOOKMARK_SECONDS)
+            else:
                 self._checkpoint_if_due()
-            yield
+            try:
+                yield
+            except GeneratorExit:
+                with contextlib.suppress(OSError):  # A full disk may be why the job is closed.
+                    self._save_on_stopping()
+                raise
 
-    def _index_trajectories(self, episodes: Array, first: int) -> None:
+    def _index_trajectories(self, episodes: Array) -> None:
+        first = self._cursor["episode"] - len(episodes)
         chosen = np.arange(-(first + 1) % self._record_every, len(episodes), self._record_every)
         index = np.empty(len(chosen), RECORDED)
         index["seed"], index["episode"] = self._seed, first + chosen
@@ -80,20 +116,47 @@ class SeedTrainer:
         self._rows["recorded"].append(index)
 
     def _checkpoint_if_due(self) -> None:
-        held = (self._recorded_steps - self._saved_steps) * self._logs.steps.itemsize
-        if held > _CHECKPOINT_BYTES or time.monotonic() > self._due:
+        held = (self._recorded_steps - self.position.recorded_steps) * self._logs.steps.itemsize
+        if held > _CHECKPOINT_BYTES or time.monotonic() > self._saved_at + _CHECKPOINT_SECONDS:
             self._checkpoint(UNFINISHED)
 
     def _checkpoint(self, status: str) -> None:
-        logs = {name: np.concatenate(pieces) for name, pieces in self._rows.items()}
-        if "trajectories" in logs:  # Divergence leaves the steps of an episode that never ended.
-            logs["trajectories"] = logs["trajectories"][: self._recorded_steps - self._saved_steps]
-        learned = self._plan.learner.save(self._rollout.learner_state)
-        checkpoint = {
-            f"state/{name}": rows for name, rows in {**learned, "rngs": self._rngs.copy()}.items()
-        }
-        checkpoint["progress"] = np.array([(status, self._finished[self._slot])], PROGRESS)
-        self._journal.add(self._slot, logs, checkpoint)
-        self._rows.clear()
-        self._saved_steps = self._recorded_steps
-        self._due = time.monotonic() + _CHECKPOINT_SECONDS
+        rows, evaluations = self._rows, self._evaluations
+        self._rows = defaultdict(list)
+        if status == DIVERGED and "trajectories" in rows:  # Drop the episode that never ended.
+            whole = self._recorded_steps - self.position.recorded_steps
+            rows["trajectories"] = [np.concatenate(rows["trajectories"])[:whole]]
+        state = self._plan.learner.save(self._rollout.learner_state) | {"rngs": self._rngs.copy()}
+        episodes = int(self._cursor["episode"])
+        self._hand_in(Entry(self._slot, checkpoint_tables(state, status, episodes) | rows))
+        self.position = Position(state, episodes, evaluations, self._recorded_steps)
+        self._saved_at = time.monotonic()
+
+    def _save_on_stopping(self) -> None:
+        if self._cursor["under_way"]:
+            self._bookmark_after(_BOOKMARK_SECONDS / 4)
+        else:
+            self._checkpoint(UNFINISHED)
+
+    def _bookmark_after(self, seconds: float) -> None:
+        if self._bookmarks and time.monotonic() > self._saved_at + seconds:
+            self._bookmarks.save(self._key, self._rollout, self._loose_arrays, self._rows)
+            self._saved_at = time.monotonic()
+
+    def _return_to_bookmark(self) -> None:
+        if self._bookmarks:
+            self._rows |= self._bookmarks.restore(self._key, self._rollout, self._loose_arrays)
+            for index in self._rows.get("recorded", ()):
+                self._recorded_steps += int(index["steps"].sum())
+
+    @property
+    def _evaluations(self) -> int:
+        return self.position.evaluations + sum(map(len, self._rows.get("evaluations", ())))
+
+    @property
+    def _key(self) -> tuple[int, ...]:
+        return self._slot, self.position.episodes, self.position.evaluations
+
+    @property
+    def _loose_arrays(self) -> tuple[Array, ...]:
+        return self._rngs, self._logs.cursor

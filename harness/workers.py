@@ -1,14 +1,49 @@
 """Spreading jobs over threads. A job is a generator that yields between slices of compiled work."""
 
+import contextlib
 import os
+import signal
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from itertools import islice
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
-Job = Iterator[None]
+Job = Generator[None, None, None]
+Result = TypeVar("Result")
 
 _TURN_SECONDS = 0.1
+
+
+class Terminated(SystemExit):
+    """SIGTERM, raised as Ctrl-C is, so that the work is saved on the way out."""
+
+
+@contextlib.contextmanager
+def hearing_sigterm() -> Iterator[None]:
+    """Turn SIGTERM into `Terminated`, unless the program has its own use for it."""
+
+    def terminate(number: int, frame: Any) -> None:
+        raise Terminated(128 + number)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def interruptibly(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function that would not hear Ctrl-C, such as the compiler, in another thread."""
+    pool = ThreadPoolExecutor(1)
+    result = pool.submit(function, *arguments)
+    pool.shutdown(wait=False)
+    return result.result()
 
 
 def thread_count(threads: int | None) -> int:
@@ -24,27 +59,35 @@ def thread_count(threads: int | None) -> int:
     return threads
 
 
-def run_jobs(jobs: Iterable[Job], threads: int, on_turn: Callable[[], None] = lambda: None) -> None:
-    """Run every job to its end. An interrupt or an error stops them all within one turn.
+def run_jobs(jobs: Iterable[Job], threads: int) -> None:
+    """Run every job to its end. An interrupt or an error closes them all within one slice.
 
-    Twice as many jobs as threads take turns, so three jobs keep two threads busy to the end while
-    ten thousand are never all in memory.
+    Up to twice as many jobs as threads take turns, so three jobs keep two threads busy to the end
+    while ten thousand are never all in memory.
     """
-    waiting = iter(jobs)
-    with ThreadPoolExecutor(threads) as pool:
-        turns = {pool.submit(_take_turn, job) for job in islice(waiting, 2 * threads)}
-        while turns:
-            done, turns = wait(turns, return_when=FIRST_COMPLETED)
-            for turn in done:
-                if job := turn.result() or next(waiting, None):
-                    turns.add(pool.submit(_take_turn, job))
-            on_turn()
+    waiting, paused = iter(jobs), deque[Job]()
+    lock, stop = threading.Lock(), threading.Event()
 
+    def next_job() -> Job | None:
+        with lock:
+            fresh = next(waiting, None) if len(paused) < threads else None
+            return fresh or (paused.popleft() if paused else None)
 
-def _take_turn(job: Job) -> Job | None:
-    """Advance a job for a while, and return it unless it has ended."""
-    deadline = time.perf_counter() + _TURN_SECONDS
-    for _ in job:
-        if time.perf_counter() > deadline:
-            return job
-    return None
+    def work() -> None:
+        while not stop.is_set() and (job := next_job()):
+            deadline = time.perf_counter() + _TURN_SECONDS
+            for _ in job:
+                if stop.is_set() or time.perf_counter() > deadline:
+                    paused.append(job)
+                    break
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        workers = [pool.submit(work) for _ in range(threads)]
+        for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
+            worker.result()
+    finally:
+        stop.set()
+        pool.shutdown()
+        for job in paused:
+            job.close()

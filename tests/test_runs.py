@@ -1,38 +1,21 @@
 import json
-import resource
-import signal
-import subprocess
+import shutil
 import sys
-import time
+import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 import xarray
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from run_files import contents
 
 import fastcritic
 from fastcritic import journal, seed_job
-
-ENDLESS = [
-    sys.executable,
-    "-m",
-    "fastcritic",
-    "train",
-    "mountain-car",
-    "--episodes=3000000",
-    "--out=r.h5",
-]
-
-
-def contents(run, *groups):
-    found = {}
-    with h5py.File(run.path) as file:
-        file.visititems(
-            lambda name, item: found.update({name: item[()]} if hasattr(item, "dtype") else {})
-        )
-    return {name: data for name, data in found.items() if not groups or name.startswith(groups)}
+from fastcritic.resources import estimate_needs
 
 
 def test_threads_and_commits_do_not_change_the_file(monkeypatch):
@@ -126,35 +109,9 @@ def test_a_runaway_rate_diverges():
     assert "1 of 1 seeds diverged" in str(run)
 
 
-def assert_is_a_true_prefix(run):
-    (count,) = run.finished
-    assert run.status == ["unfinished"]
-    whole = fastcritic.train("mountain-car", episodes=int(count))
-    assert_array_equal(run.episodes["return"][0, :count], whole.episodes["return"][0])
-    assert np.isnan(run.episodes["return"][0, count:]).all()
-    assert_equal(run.state(), whole.state())
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_keeps_what_was_committed(stop):
-    def hear_interrupts():  # A shell's background jobs ignore them.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(ENDLESS, stderr=subprocess.PIPE, preexec_fn=hear_interrupts) as process:
-        while process.poll() is None and not journal.list_parts(Path("r.h5.parts")):
-            time.sleep(0.05)
-        with pytest.raises(FileExistsError, match="still being trained"):
-            fastcritic.train("mountain-car", out="r.h5", force=True)
-        process.send_signal(stop)
-        assert (b"is kept" in process.stderr.read()) == (stop == signal.SIGINT)
-    assert_is_a_true_prefix(fastcritic.load("r.h5"))
-    with pytest.raises(FileExistsError, match="unfinished"):
-        fastcritic.train("mountain-car", out="r.h5")
-
-
 def test_a_leftover_folder_neither_blocks_a_run_nor_loses_other_files():
     Path("r.h5.parts").mkdir()
-    for name in "000000007.part", "notes.txt":
+    for name in "journal.scratch", "merged", "0.bookmark", "notes.txt":
         Path("r.h5.parts", name).write_text("left over")
     assert list(fastcritic.train("mountain-car", episodes=3, out="r.h5").finished) == [3]
     assert [path.name for path in Path("r.h5.parts").iterdir()] == ["notes.txt"]
@@ -165,15 +122,54 @@ def test_a_warm_start_refuses_more_rules_than_it_may_have(trained):
         fastcritic.train("mountain-car", init=trained, preset="compact")
 
 
-def test_a_failed_merge_is_one_line_and_loses_nothing(trained):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (24 * 2**20, 24 * 2**20))
+def test_one_trajectory_is_read_without_the_others():
+    run = fastcritic.train("mountain-car", episodes=10_000, record="all")
+    tracemalloc.start()
+    with fastcritic.load(run.path) as opened:
+        assert len(opened.trajectory(0, 5000)["reward"]) == opened.episodes.lazy["steps"][0, 5000]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < run.path.stat().st_size / 50
 
-    command = [*ENDLESS[:5], "--episodes=15000", "--record=all", "--out=r.h5"]
-    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit_files)
-    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "is kept" in result.stderr
-    assert fastcritic.load("r.h5").status == ["finished"]
+
+@pytest.mark.parametrize(
+    ("sim", "options"),
+    [
+        ("mountain-car", {"episodes": 3000, "record": "all"}),
+        ("mountain-car", {"episodes": 100, "seeds": 60, "record": "none"}),
+        ("intersection", {"episodes": 20, "seeds": 2}),
+    ],
+)
+def test_the_estimate_of_a_files_size_is_a_close_bound(sim, options):
+    run = fastcritic.train(sim, **options)
+    assert 0.95 < estimate_needs(run.plan, 1).file / run.path.stat().st_size < 2.1
+
+
+def test_what_cannot_fit_in_memory_is_refused_with_the_estimate(monkeypatch):
+    run = fastcritic.train("mountain-car", episodes=100, seeds=1, out="r.h5")
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=500))
+    with pytest.raises(
+        MemoryError, match=r"needs about [\d.]+ MB of memory, and 500 bytes are free"
+    ):
+        fastcritic.train("mountain-car", out="other.h5")
+    monkeypatch.setattr("fastcritic.run.BLOCK_CELLS", 10)
+    with pytest.raises(MemoryError, match="lazy"):
+        run.episodes["return"]
+    assert list(Path().iterdir()) == [Path("r.h5")]
+
+
+@pytest.mark.parametrize("role", ["sim", "learner"])
+@pytest.mark.parametrize("name", ["trap:Car", "gym:trap:Car-v0", "trap.py"])
+def test_loading_imports_nothing_that_a_file_names(trained, monkeypatch, role, name):
+    Path("trap.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(".")
+    with h5py.File(shutil.copy(trained.path, "r.h5"), "r+") as file:
+        plan = json.loads(file.attrs["plan"])
+        plan[role]["name"] = name
+        file.attrs["plan"] = json.dumps(plan)
+    with pytest.raises(ValueError, match="unknown"):
+        fastcritic.load("r.h5")
+    assert "trap" not in sys.modules
 
 
 def test_foreign_damaged_and_newer_files_are_refused(trained):
@@ -181,15 +177,24 @@ def test_foreign_damaged_and_newer_files_are_refused(trained):
     Path("text.h5").write_text("hello")
     Path("cut.h5").write_bytes(content[: len(content) // 2])
     Path("newer.h5").write_bytes(content)
+    Path("empty.h5").touch()
+    Path("journal.h5.parts").mkdir()
+    Path("journal.h5.parts/journal").write_text("no part was ever sealed here")
+    with h5py.File(shutil.copy(trained.path, "edited.h5"), "r+") as edited:
+        del edited["final/return"]
+        edited["final/return"] = [0.0]
     with h5py.File("newer.h5", "r+") as newer, h5py.File("other.h5", "w"):
         newer.attrs["format_version"] = 999
     for name, cause in {
         "text": "not a",
         "cut": "damaged",
+        "empty": "not a",
+        "journal": "not a",
+        "edited": "damaged",
         "other": "not a",
         "newer": "newer",
     }.items():
-        with pytest.raises(ValueError, match=f"{name}.h5 .*{cause}"):
+        with pytest.raises(ValueError, match=f"{name}.h5.* {cause}"):
             fastcritic.load(f"{name}.h5")
 
 

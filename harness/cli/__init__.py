@@ -1,10 +1,12 @@
 """The command line. Commands import what they need, so that help comes quickly."""
 
+import os
 import sys
 from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
+from ..workers import Terminated, hearing_sigterm
 from . import policies, scoring, training, viewing  # noqa: F401  (each registers its commands)
 from .shared import app
 
@@ -12,9 +14,18 @@ from .shared import app
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A fault in the input ends it with one line on standard error."""
     try:
-        app(arguments, print_error=False, exit_on_error=False)
-    except (CycloptsError, ValueError, OSError, KeyboardInterrupt) as error:
-        interrupted = isinstance(error, KeyboardInterrupt)
-        causes = ["interrupted" if interrupted else str(error), *getattr(error, "__notes__", ())]
-        print("fastcritic:", *"; ".join(causes).split(), file=sys.stderr)
-        sys.exit(130 if interrupted else 2)
+        with hearing_sigterm():
+            app(arguments, print_error=False, exit_on_error=False)
+    except (CycloptsError, ValueError, OSError, MemoryError) as error:
+        _complain(str(error) or "out of memory", error)
+        sys.exit(2)
+    except (KeyboardInterrupt, Terminated) as error:
+        _complain("interrupted", error)
+        # The work is saved by now, and a tidy exit would wait for the compiler's thread.
+        os._exit(getattr(error, "code", 130))
+
+
+def _complain(cause: str, error: BaseException) -> None:
+    sys.stdout.flush()
+    causes = cause, *getattr(error, "__notes__", ())
+    print("fastcritic:", *"; ".join(causes).split(), file=sys.stderr, flush=True)

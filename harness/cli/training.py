@@ -21,6 +21,7 @@ def train(
     assignments: Assignments = (),
     record: str | None = None,
     eval_every: int | None = None,
+    final_episodes: int | None = None,
     init: Path | None = None,
     out: Path | None = None,
     force: bool = False,
@@ -40,6 +41,7 @@ def train(
         record: Whose steps to save: `none`, `all` or `every:N`. By default, about 100 episodes of
             each of the first four seeds.
         eval_every: Score the greedy policy every N episodes, or only at the end with 0.
+        final_episodes: Score the final policy on this many episodes. By default, up to 100.
         init: Start from this run's learners and their settings.
         out: The run file. By default, a new name under `runs/`.
         force: Overwrite the run file.
@@ -55,6 +57,7 @@ def train(
         settings=parse_settings(assignments),
         record=record,
         eval_every=eval_every,
+        final_episodes=final_episodes,
         init=init,
         out=out,
         force=force,
@@ -62,3 +65,42 @@ def train(
         progress=True,
     )
     print_report(run.report(), json)
+
+
+@app.command
+def resume(
+    run: Path, /, *, episodes: int | None = None, threads: int | None = None, json: bool = False
+) -> None:
+    """Finish a run that was cut short, or extend a finished one.
+
+    Args:
+        run: The run file.
+        episodes: Episodes for each seed, counting those already done. By default, as planned.
+        threads: By default, one for each core.
+        json: Print one JSON object.
+    """
+    resumed = fastcritic.resume(run, episodes=episodes, threads=threads, progress=True)
+    print_report(resumed.report(), json)
+
+
+@app.command
+def sweep(
+    study: str,
+    /,
+    *,
+    out: Path,
+    scheduler: str | None = None,
+    threads: int | None = None,
+    json: bool = False,
+) -> None:
+    """Run whatever a study still lacks, and write its report.
+
+    Args:
+        study: A study's TOML file, or the name of one that comes with fastcritic.
+        out: The folder for the runs and the report.
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+        threads: Without a scheduler, how many. By default, one for each core.
+        json: Print one JSON object.
+    """
+    report = fastcritic.sweep(study, out, scheduler=scheduler, threads=threads, progress=True)
+    print(report.to_json() if json else report)

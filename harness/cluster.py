@@ -1,0 +1,143 @@
+"""Running a study's work on Dask distributed, with no shared file system.
+
+Workers get settings and checkpoints, train for a couple of seconds, and send back rows and new
+checkpoints. Only the client writes files, so a lost worker costs no more than its last task.
+"""
+
+import contextlib
+import dataclasses
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from .controller_scores import Scoring, add_scores
+from .parts import Entry
+from .plan import Plan
+from .rollout import Rollout
+from .run_writer import RunWriter, versions
+from .seed_job import Position, SeedTrainer
+from .workers import run_jobs
+
+_STINT_SECONDS = 2.0
+_MOST_SEEDS = 256
+_CONNECT_SECONDS = 10
+
+Seeds = list[tuple[int, Position]]
+Handler = Callable[[Any], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stint:
+    """Some seeds of one run, to train for a while."""
+
+    plan: str
+    seeds: Seeds
+    seconds: float
+
+    def run(self, threads: int) -> tuple[list[Entry], Seeds]:
+        """Return the checkpoints that were reached, and the seeds that have yet to end."""
+        plan, template = _prepared(self.plan)
+        entries: list[Entry] = []
+        deadline = time.monotonic() + self.seconds
+        for number, (slot, position) in enumerate(self.seeds):
+            if entries and time.monotonic() > deadline:
+                return entries, self.seeds[number:]
+            trainer = SeedTrainer(plan, slot, position, template, entries.append)
+            for _ in trainer.train():
+                # Only just after a checkpoint does stopping lose nothing.
+                if trainer.position is not position and time.monotonic() > deadline:
+                    return entries, [(slot, trainer.position), *self.seeds[number + 1 :]]
+                position = trainer.position
+        return entries, []
+
+
+@lru_cache(4)
+def _prepared(plan_json: str) -> tuple[Plan, Rollout]:
+    plan = Plan.from_json(plan_json)
+    return plan, Rollout(plan.sim, plan.learner)
+
+
+def work_on(task: Stint | Scoring, version: str) -> Any:
+    """What a worker runs."""
+    if (own := versions()["fastcritic"]) != version:
+        raise ValueError(f"a Dask worker has fastcritic {own}, and this machine has {version}")
+    return task.run(threads=1)
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install 'fastcritic[dask]'") from None
+    with Client(address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        yield client
+
+
+def run_on_cluster(
+    client: Any, scorings: Mapping[Path, Scoring], writers: Iterable[RunWriter]
+) -> None:
+    """Do the work, keeping two tasks under way for each of the cluster's threads."""
+    from distributed import KilledWorker, as_completed
+
+    if not client.nthreads():
+        logging.getLogger("fastcritic").warning("waiting for a Dask worker to join")
+    backlog, handlers = _Backlog(scorings, writers), dict[Any, Handler]()
+    completed = as_completed(loop=client.loop)
+    try:
+        while True:
+            room = 2 * max(sum(client.nthreads().values()), 1)
+            while len(handlers) < room and (work := backlog.take(room)):
+                future = client.submit(work_on, work[0], versions()["fastcritic"], pure=False)
+                handlers[future] = work[1]
+                completed.add(future)
+            if not handlers:
+                return
+            for future in completed.next_batch():
+                handlers.pop(future)(future.result())
+    except (KilledWorker, CancelledError, ImportError) as error:
+        raise ConnectionError(f"the Dask cluster failed: {error}") from None
+    finally:
+        for future in handlers:
+            future.release()
+
+
+class _Backlog:
+    """The work that no worker has. A run is opened only when the earlier ones have none to give."""
+
+    def __init__(self, scorings: Mapping[Path, Scoring], writers: Iterable[RunWriter]) -> None:
+        self._scorings, self._unopened = deque(scorings.items()), iter(writers)
+        self._open: dict[RunWriter, tuple[str, deque[tuple[int, Position]]]] = {}
+
+    def take(self, shares: int) -> tuple[Stint | Scoring, Handler] | None:
+        """Return a task, and what to do with its result. A run is split into about `shares`."""
+        if self._scorings:
+            path, scoring = self._scorings.popleft()
+            return scoring, partial(add_scores, path)
+        while True:
+            for writer, (plan, seeds) in self._open.items():
+                if seeds:
+                    count = min(-(-len(seeds) // shares), _MOST_SEEDS)
+                    stint = Stint(plan, [seeds.popleft() for _ in range(count)], _STINT_SECONDS)
+                    return stint, partial(self._take_back, writer)
+            if (opened := next(self._unopened, None)) is None:
+                return None
+            self._open[opened] = opened.plan.to_json(), deque(opened.positions())
+            self._finish_if_done(opened)
+
+    def _take_back(self, writer: RunWriter, result: tuple[list[Entry], Seeds]) -> None:
+        entries, unfinished = result
+        for entry in entries:
+            writer.add(entry)
+        self._open[writer][1].extend(unfinished)
+        self._finish_if_done(writer)
+
+    def _finish_if_done(self, writer: RunWriter) -> None:
+        if not writer.unfinished:
+            del self._open[writer]
+            run_jobs([writer.finish()], threads=1)
