@@ -48,12 +48,20 @@ class Stint:
             if entries and time.monotonic() > deadline:
                 return entries, self.seeds[number:]
             trainer = SeedTrainer(plan, slot, position, template, entries.append)
-            for _ in trainer.train():
-                # Only just after a checkpoint does stopping lose nothing.
-                if trainer.position is not position and time.monotonic() > deadline:
-                    return entries, [(slot, trainer.position), *self.seeds[number + 1 :]]
-                position = trainer.position
+            if _stops_early(trainer, deadline):
+                return entries, [(slot, trainer.position), *self.seeds[number + 1 :]]
         return entries, []
+
+
+def _stops_early(trainer: SeedTrainer, deadline: float) -> bool:
+    """Train to the end or, once past the deadline, to the next checkpoint."""
+    earlier = trainer.position
+    with contextlib.closing(trainer.train()) as job:  # Closing may take one more checkpoint.
+        for _ in job:
+            if trainer.position is not earlier and time.monotonic() > deadline:
+                return True
+            earlier = trainer.position
+    return False
 
 
 @lru_cache(4)

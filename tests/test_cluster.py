@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 import pytest
 from distributed import Client
 from numpy.testing import assert_equal
 from run_files import contents, wait_until
 
 import fastcritic
-from fastcritic import cluster
+from fastcritic import cluster, seed_job
 from fastcritic.cli import main
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -62,16 +63,8 @@ def test_workers_need_none_of_the_studys_files(dask, capsys):
         final_episodes = 2
         settings.sim.duration = 900
     """)
-    main(
-        [
-            "sweep",
-            "town.study.toml",
-            "--out=dask",
-            "--json",
-            "--scheduler",
-            dask[0].scheduler.address,
-        ]
-    )
+    address = dask[0].scheduler.address
+    main(["sweep", "town.study.toml", "--out=dask", "--json", "--scheduler", address])
     threaded = fastcritic.sweep("town.study.toml", "threads")
     assert json.loads(capsys.readouterr().out)["rows"] == threaded.summary()
     assert_same_results("dask", "threads")
@@ -98,6 +91,18 @@ def test_a_worker_killed_midway_changes_nothing(dask, monkeypatch):
     assert len(client.nthreads()) == 1
     fastcritic.sweep(study, "threads")
     assert_same_results("dask", "threads")
+
+
+def test_a_seed_passes_from_task_to_task_with_each_episode_once(monkeypatch):
+    monkeypatch.setattr(seed_job, "_CHECKPOINT_SECONDS", 1e-3)
+    whole = fastcritic.train("mountain-car", episodes=3000, eval_every=10, record="none")
+    seeds, returns, tasks = [(0, seed_job.Position())], [], 0
+    while seeds:
+        entries, seeds = cluster.Stint(whole.plan.to_json(), seeds, 0).run(threads=1)
+        returns += [rows["return"] for e in entries for rows in e.tables.get("episodes", ())]
+        tasks += 1
+    assert tasks > 5
+    assert_equal(np.concatenate(returns), whole.episodes["return"][0])
 
 
 def test_a_scheduler_that_does_not_answer_is_one_line(monkeypatch, capsys):
