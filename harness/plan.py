@@ -1,15 +1,17 @@
 """Everything that decides a training run's results."""
 
 import json
+import math
 import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from . import kernels
 from .checks import look_up, validated
 from .learners import Learner
 from .registry import LEARNERS, SIMULATORS
-from .sims import Simulator
+from .sims import Simulator, Traffic
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 Interval = Annotated[int, Field(ge=0, lt=2**31)]
@@ -17,6 +19,10 @@ Seed = Annotated[int, Field(ge=0, lt=2**62)]
 SeedCount = Annotated[int, Field(ge=1, le=10**6)]
 
 _DEFAULT_RECORDED_EPISODES, _DEFAULT_RECORDED_SEEDS = 100, 4
+_DEFAULT_RECORDED_BYTES = 25 * 10**6
+"""For each seed. One episode of a city can be larger, and then none is recorded."""
+_USUAL_STEPS = 1000
+"""A time limit beyond this is seldom reached."""
 _DEFAULT_EVALUATIONS = 100
 # By default, training gets at least this many episodes for each one of periodic evaluation.
 _TRAINING_PER_EVALUATION = 20
@@ -39,7 +45,7 @@ class Plan(BaseModel):
     recorded_seeds: Annotated[int, Field(ge=0)]
     """Only this many of the first seeds record."""
     record_by_default: bool = False
-    """Whether `record_every` follows from the number of episodes."""
+    """Whether `record_every` follows from the number of episodes and their size."""
     eval_every: Interval
     """The greedy policy is scored after episodes N, 2N, ... 0 scores only the final one."""
     final_episodes: Count
@@ -57,12 +63,24 @@ class Plan(BaseModel):
         every = self.eval_every or self.episodes + 1
         return range(every, self.episodes + 1, every)
 
+    @property
+    def trajectory_bytes(self) -> int:
+        """The size of one recorded episode that lasts until its time limit."""
+        if isinstance(self.sim, Traffic):
+            steps = math.ceil(self.sim.episode_seconds / self.sim.interval)
+        else:
+            steps = min(getattr(self.sim, "max_steps", _USUAL_STEPS), _USUAL_STEPS)
+        row = kernels.step_dtype(kernels.new_exchange(self.sim.spaces))
+        return steps * sum(row[field].itemsize for field in row.names or ())
+
     def lasting(self, episodes: int) -> Self:
         """Return the plan with another length. Recording by default thins out to suit it."""
         plan = validated(type(self), dict(self) | {"episodes": episodes})
         if not self.record_by_default:
             return plan
-        every = max(plan.episodes // _DEFAULT_RECORDED_EPISODES, 1)
+        affordable = _DEFAULT_RECORDED_BYTES // plan.trajectory_bytes
+        spread = plan.episodes // _DEFAULT_RECORDED_EPISODES
+        every = max(spread, math.ceil(plan.episodes / affordable)) if affordable else 0
         return plan.model_copy(update={"record_every": every})
 
     def to_json(self) -> str:

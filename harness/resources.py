@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from numpy.lib.recfunctions import repack_fields
 
 from . import kernels
 from .bookmarks import size_of
 from .plan import Plan
 from .run_format import tables
-from .sims import Simulator, Traffic
 
-# A generous time limit is seldom reached, and a generous number of rules seldom grown.
-_USUAL_STEPS, _USUAL_RULES = 1000, 1024
+_USUAL_RULES = 1024
+"""A rule base seldom grows beyond this, whatever it is allowed."""
 _LAYOUT_BYTES = 2**16
 _LOG_BYTES = 2**23
 _INDEX_BYTES_PER_SEED = 2**11
@@ -40,7 +38,7 @@ def estimate_needs(plan: Plan, threads: int) -> Needs:
         (len(rows) or rules) * rows.itemsize * math.prod(rows.shape[1:])
         for rows in learner.save(state).values()
     )
-    trajectory = _episode_steps(sim) * repack_fields(known["trajectories"].dtype).itemsize
+    trajectory = plan.trajectory_bytes
     recorded = plan.episodes // plan.record_every if plan.record_every else 0
     per_seed = saved + sum((table.width or 0) * table.dtype.itemsize for table in known.values())
     file = plan.seeds * per_seed + plan.recorded_seeds * recorded * trajectory
@@ -74,12 +72,6 @@ def check_memory(needed: int, purpose: str, advice: str) -> None:
             f"{purpose} needs about {_amount(needed)} of memory, and {_amount(free)} are free; "
             + advice
         )
-
-
-def _episode_steps(sim: Simulator) -> int:
-    if isinstance(sim, Traffic):
-        return math.ceil(sim.episode_seconds / sim.interval)
-    return min(getattr(sim, "max_steps", _USUAL_STEPS), _USUAL_STEPS)
 
 
 def _amount(size: int) -> str:

@@ -66,6 +66,15 @@ def test_by_default_the_first_seeds_record_a_hundred_episodes():
             run.trajectory(seed, episode)
 
 
+@pytest.mark.parametrize(("room", "expected"), [(3.5, [6, 13]), (0.9, [])])
+def test_the_default_recording_keeps_within_its_bytes(monkeypatch, room, expected):
+    options = {"episodes": 20, "final_episodes": 1, "settings": {"sim.duration": 600}}
+    one = fastcritic.train("intersection", **options).trajectory()
+    size = sum(column.nbytes for column in one.values())
+    monkeypatch.setattr("fastcritic.plan._DEFAULT_RECORDED_BYTES", int(room * size))
+    assert list(fastcritic.train("intersection", **options).recorded()) == expected
+
+
 def test_the_file_opens_in_xarray_with_named_axes(trained):
     with xarray.open_dataset(trained.path, group="episodes", engine="h5netcdf") as episodes:
         assert episodes["return"].dims == ("seed", "episode")

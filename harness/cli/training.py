@@ -30,7 +30,7 @@ def train(
     """Train a learner on a simulator, and save the run.
 
     Args:
-        sim: A simulator from `fastcritic list`, or a scenario's TOML file.
+        sim: A simulator from `fastcritic list`, or a scenario: TOML, CityFlow or SUMO.
         learner: By default, the one that does best on the simulator.
         preset: A named group of the learner's settings, such as `paper`.
         episodes: Episodes for each seed. Each simulator has a default.
@@ -39,7 +39,7 @@ def train(
         threads: By default, one for each core.
         assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
         record: Whose steps to save: `none`, `all` or `every:N`. By default, about 100 episodes of
-            each of the first four seeds.
+            each of the first four seeds, or as many as fit in 25 MB a seed.
         eval_every: Score the greedy policy every N episodes, or only at the end with 0.
         final_episodes: Score the final policy on this many episodes. By default, up to 100.
         init: Start from this run's learners and their settings.
