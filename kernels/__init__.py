@@ -1,10 +1,19 @@
 """Every compiled loop. Call them from Python or from your own `@njit` code."""
 
+from .acrobot import AcrobotState
+from .batch import Batch, new_batch, reset_batch, step_batch, step_each
 from .cache import compile_cached
 from .cart_pole import CartPoleState
+from .continuous_car import ContinuousCarState
 from .controllers import ControllerState, Timings
 from .ctm import Network, cross_junctions, move_cells, ration
-from .exploration import choose_continuous, choose_discrete, noise_from_value, scale_inputs
+from .exploration import (
+    choose_continuous,
+    choose_discrete,
+    next_draw,
+    noise_from_value,
+    scale_inputs,
+)
 from .fuzzy import FuzzyState
 from .goal_chain import ChainPass, chain_backward, chain_forward, chain_input_gradient, new_pass
 from .hladp import HladpState
@@ -32,6 +41,8 @@ from .mlp import (
     squash,
 )
 from .mountain_car import MountainCarState
+from .online import OBSERVED, STARTED, respond
+from .pendulum import PendulumState
 from .protocol import (
     RUNNING,
     TERMINATED,
@@ -70,18 +81,25 @@ from .rule_updates import (
 from .rules import RuleBase, fire, infer, new_firing, new_rules, normalise
 from .schedule import fade
 from .traffic import TrafficState, simulate_second
+from .trees import copy_arrays, member, restore_arrays, stack
+from .wrapped import Wrapped, rewrite, wrap
 
 __all__ = [
     "DIVERGED",
     "DONE",
     "LANES",
     "NEEDS_ROOM",
+    "OBSERVED",
     "PAUSED",
     "RUNNING",
+    "STARTED",
     "TERMINATED",
     "TRUNCATED",
+    "AcrobotState",
+    "Batch",
     "CartPoleState",
     "ChainPass",
+    "ContinuousCarState",
     "ControllerState",
     "Exchange",
     "FuzzyState",
@@ -89,10 +107,12 @@ __all__ = [
     "Logs",
     "MountainCarState",
     "Network",
+    "PendulumState",
     "RuleBase",
     "Spaces",
     "Timings",
     "TrafficState",
+    "Wrapped",
     "act",
     "aligned_zeros",
     "backward",
@@ -104,6 +124,7 @@ __all__ = [
     "choose_discrete",
     "clear_trace",
     "compile_cached",
+    "copy_arrays",
     "cross_junctions",
     "decide",
     "distance_to_centres",
@@ -121,21 +142,28 @@ __all__ = [
     "kernel",
     "learn",
     "limit_weights",
+    "member",
     "merge_rules",
     "move_cells",
+    "new_batch",
     "new_exchange",
     "new_firing",
     "new_logs",
     "new_mlp",
     "new_pass",
     "new_rules",
+    "next_draw",
     "noise_from_value",
     "normal",
     "normalise",
     "random_bits",
     "ration",
     "reset",
+    "reset_batch",
+    "respond",
+    "restore_arrays",
     "review",
+    "rewrite",
     "rmsprop_step",
     "run_episodes",
     "scale_inputs",
@@ -144,8 +172,11 @@ __all__ = [
     "simulate_second",
     "sort_rules",
     "squash",
+    "stack",
     "step",
+    "step_batch",
     "step_dtype",
+    "step_each",
     "strongest_rule",
     "summarise",
     "td_error",
@@ -154,4 +185,5 @@ __all__ = [
     "update_actor",
     "update_critic",
     "update_shapes",
+    "wrap",
 ]

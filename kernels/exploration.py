@@ -53,16 +53,28 @@ def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) ->
 
 
 @kernel
+def next_draw(last: float, memory: float, rng: Array) -> float:
+    """Return a standard normal draw whose correlation with the `last` is `memory`."""
+    return f32(memory) * last + math.sqrt(f32(1) - f32(memory) * f32(memory)) * normal(rng)
+
+
+@kernel
 def choose_continuous(
-    outputs: Array, bounds: Array, noise: float, rng: Array, draws: Array, action: Array
+    outputs: Array,
+    bounds: Array,
+    noise: float,
+    rng: Array,
+    draws: Array,
+    action: Array,
+    memory: float = 0.0,
 ) -> None:
     """Fill `action` with the noisy outputs, clipped to [-1, 1] and mapped onto `bounds`.
 
-    `bounds` is (2, outputs): lows, then highs. `draws` receives how far the noise moved each
-    clipped output, in deviations: the direction that a positive TD error should reinforce.
+    `bounds` is (2, outputs): lows, then highs. `draws` holds each output's noise, in deviations,
+    and moves on by `next_draw`. It is the direction that a positive TD error should reinforce.
     """
     for k in range(len(outputs)):
-        noisy = outputs[k] + (f32(noise) * normal(rng) if noise > 0 else f32(0))
-        clipped = min(max(noisy, f32(-1)), f32(1))
-        draws[k] = (noisy - outputs[k]) / noise if noise > 0 else 0
-        action[k] = bounds[0, k] + (clipped + 1) / 2 * (bounds[1, k] - bounds[0, k])
+        draws[k] = next_draw(draws[k], memory, rng) if noise > 0 else f32(0)
+        clipped = min(max(outputs[k] + f32(noise) * draws[k], f32(-1)), f32(1))
+        mapped = bounds[0, k] + (clipped + 1) / 2 * (bounds[1, k] - bounds[0, k])
+        action[k] = min(mapped, bounds[1, k])  # Rounding can pass the high bound.

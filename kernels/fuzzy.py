@@ -116,6 +116,7 @@ def begin_fuzzy(learner: FuzzyState) -> None:
     fit_boxes(learner.rules)
     for agent in range(len(learner.firing)):
         clear_trace(learner.firing[agent, TRACE])
+        learner.moments[agent, NOW].draws.fill(0)
 
 
 @helper
@@ -184,7 +185,8 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
             now.estimate += settings.advantage_weight * now.outputs[choice]
         else:
             bounds, action = learner.action_bounds, exchange.action[agent]
-            choose_continuous(now.outputs, bounds, noise, rng, now.draws, action)
+            memory = settings.noise_memory
+            choose_continuous(now.outputs, bounds, noise, rng, now.draws, action, memory)
 
 
 @helper
@@ -228,7 +230,9 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
             update_actor(rules, share, before.choice, change)
         else:
             for k in range(len(before.draws)):
-                update_actor(rules, share, k, change * before.draws[k])
+                excess = before.outputs[k] - min(max(before.outputs[k], f32(-1)), f32(1))
+                recoil = progress.actor_rate * settings.excess_penalty * excess
+                update_actor(rules, share, k, change * before.draws[k] - recoil)
     if progress.steps % _STEPS_PER_BOX_FIT == 0:
         fit_boxes(rules)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .exploration import choose_continuous, choose_discrete, scale_inputs, shaped_reward
+from .exploration import choose_continuous, choose_discrete, next_draw, scale_inputs, shaped_reward
 from .goal_chain import ChainPass, chain_backward, chain_forward, chain_input_gradient, signal_slope
 from .jit import Array, Record, f32, helper, kernel, record
 from .mlp import backward, forward, limit_weights, rmsprop_step, sgd_step, squash
 from .protocol import Exchange, act, begin, finish, learn
-from .rng import normal, uniform
+from .rng import uniform
 from .schedule import fade
 
 PROGRESS = record(i8="episodes decisions", f4="pace exploration")
@@ -27,9 +27,10 @@ def moment_dtype(inputs: int, outputs: int) -> np.dtype:
     """What an agent saw and did at one step.
 
     `x` ends with the constant input. `logits` are the actor's outputs before squashing, `plain` is
-    its action as the chain would take it, and `u` is that after exploration.
+    its action as the chain would take it, and `u` is that after exploration by the `draws`.
     """
-    vectors = [(name, np.float32, (outputs,)) for name in ("logits", "plain", "u", "errors")]
+    names = "logits", "plain", "draws", "u", "errors"
+    vectors = [(name, np.float32, (outputs,)) for name in names]
     scalars = [("value", np.float32), ("choice", np.int32), ("wandering", np.int32)]
     return np.dtype([("x", np.float32, (inputs + 1,)), *vectors, *scalars], align=True)
 
@@ -66,6 +67,7 @@ def begin_hladp(learner: HladpState) -> None:
     progress.exploration, progress.decisions = settings.exploration * daring, 0
     for agent in range(len(learner.moments)):
         learner.moments[agent, NOW].wandering = 0
+        learner.moments[agent, NOW].draws.fill(0)
     for network in range(len(learner.sums)):
         learner.sums[network, LOSS] = learner.sums[network, SIGNAL] = 0
 
@@ -123,8 +125,9 @@ def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: boo
             _choose(learner, now, allowed, exploration, rng)
         else:
             for k in range(len(now.u)):
-                noisy = now.plain[k] + (exploration * normal(rng) if exploration > 0 else f32(0))
-                now.u[k] = min(max(noisy, f32(-1)), f32(1))
+                if exploration > 0:
+                    now.draws[k] = next_draw(now.draws[k], learner.settings[0].noise_memory, rng)
+                now.u[k] = min(max(now.plain[k] + exploration * now.draws[k], f32(-1)), f32(1))
             now.choice = choose_discrete(now.u, allowed, 0.0, rng)
         if learner.action_bounds.size == 0:
             exchange.action[agent, 0] = now.choice

@@ -1,6 +1,7 @@
 """The compile options, and the array types, that every kernel shares."""
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
 import numba
@@ -25,6 +26,22 @@ OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+
+USER_OPTIONS = OPTIONS | {"_nrt": True, "boundscheck": True}
+"""Users' simulators and learners may allocate, and a wrong index in them must not crash."""
+
+_LIBRARIES = {__name__.partition(".")[0], "builtins", "cmath", "math", "numba", "numpy", "operator"}
+
+
+def is_library(thing: Any) -> bool:
+    """Return whether a module, class or function is ours, or one that Numba's version pins."""
+    module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", "")
+    module = module or getattr(thing, "__globals__", {}).get("__name__")
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+def options_for(function: Callable[..., Any]) -> dict[str, Any]:
+    return OPTIONS if is_library(function) else USER_OPTIONS
 
 
 def kernel(function: Function) -> Function:

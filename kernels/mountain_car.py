@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
-from .jit import Array, kernel
+import numpy as np
+
+from .batch import IDLE, step_each
+from .jit import Array, helper, kernel
 from .protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, reset, step
 from .rng import uniform
 
@@ -33,23 +36,66 @@ def reset_mountain_car(sim: MountainCarState, exchange: Exchange, rng: Array) ->
     sim.car[ELAPSED] = 0
 
 
+@helper
+def _drive(
+    sim: MountainCarState, position: float, velocity: float, choice: float, slope: float
+) -> tuple[float, float]:
+    """Return the next position and velocity. The `slope` is cos(3·position)."""
+    pushed = velocity + ((choice - 1.0) * sim.force - sim.gravity * slope)
+    pushed = min(max(pushed, -TOP_SPEED), TOP_SPEED)
+    position += velocity if sim.forward_euler else pushed
+    if position <= LEFT_WALL:
+        return LEFT_WALL, max(pushed, 0.0)
+    return min(position, RIGHT_WALL), pushed
+
+
+@helper
+def _judge(
+    sim: MountainCarState, position: float, velocity: float, steps: float
+) -> tuple[float, int]:
+    """Return the reward and the outcome."""
+    if position >= GOAL and velocity >= 0:
+        return sim.arrival_reward, TERMINATED
+    return -1.0, TRUNCATED if steps >= sim.max_steps else RUNNING
+
+
 @step.register(MountainCarState)
 @kernel
 def step_mountain_car(sim: MountainCarState, exchange: Exchange, rng: Array) -> int:
-    car = sim.car
-    push = (exchange.action[0, 0] - 1.0) * sim.force
-    velocity = car[VELOCITY] + (push - sim.gravity * math.cos(3 * car[POSITION]))
-    velocity = min(max(velocity, -TOP_SPEED), TOP_SPEED)
-    position = car[POSITION] + (car[VELOCITY] if sim.forward_euler else velocity)
-    if position <= LEFT_WALL:
-        position, velocity = LEFT_WALL, max(velocity, 0.0)
-    position = min(position, RIGHT_WALL)
-
+    car, slope = sim.car, math.cos(3 * sim.car[POSITION])
+    position, velocity = _drive(sim, car[POSITION], car[VELOCITY], exchange.action[0, 0], slope)
     car[POSITION] = exchange.observation[0, POSITION] = position
     car[VELOCITY] = exchange.observation[0, VELOCITY] = velocity
     car[ELAPSED] += 1
-    if position >= GOAL and velocity >= 0:
-        exchange.reward[0] = sim.arrival_reward
-        return TERMINATED
-    exchange.reward[0] = -1.0
-    return TRUNCATED if car[ELAPSED] >= sim.max_steps else RUNNING
+    exchange.reward[0], outcome = _judge(sim, position, velocity, car[ELAPSED])
+    return outcome
+
+
+_SINE_SERIES = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in reversed(range(12))])
+
+
+@helper
+def _cosine(angle: float) -> float:
+    """Return cos(angle) to 5e-16 within ±3.6, by a series, which vectorises as `cos` does not."""
+    rest, series = math.pi / 2 - abs(angle), 0.0
+    for n in range(len(_SINE_SERIES)):
+        series = series * (rest * rest) + _SINE_SERIES[n]
+    return series * rest
+
+
+@step_each.register(MountainCarState)
+@helper
+def step_each_car(
+    sims: MountainCarState, exchanges: Exchange, rngs: Array, outcomes: Array
+) -> None:
+    """Cars that have ended step too, which is harmless and keeps the loop free of branches."""
+    # Flat views let LLVM see the strides.
+    cars, seen, choices = sims.car.flat, exchanges.observation.flat, exchanges.action.flat
+    for n in range(len(outcomes)):
+        position, velocity = cars[3 * n + POSITION], cars[3 * n + VELOCITY]
+        position, velocity = _drive(sims, position, velocity, choices[n], _cosine(3 * position))
+        cars[3 * n + POSITION] = seen[2 * n + POSITION] = position
+        cars[3 * n + VELOCITY] = seen[2 * n + VELOCITY] = velocity
+        cars[3 * n + ELAPSED] = steps = cars[3 * n + ELAPSED] + 1
+        exchanges.reward.flat[n], outcome = _judge(sims, position, velocity, steps)
+        outcomes[n] = outcome if outcomes[n] == RUNNING else IDLE

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from .jit import OPTIONS, Array
+from .jit import OPTIONS, USER_OPTIONS, Array, options_for
 
 RUNNING, TERMINATED, TRUNCATED = range(3)
 """The outcomes of a step. A truncated episode was cut short, so its last state keeps its value."""
@@ -25,6 +25,7 @@ class Spaces(NamedTuple):
     """One for each input."""
     low: tuple[float, ...]
     high: tuple[float, ...]
+    """Learners scale each input by its range. An observation may stray outside it."""
     choices: int = 0
     """How many discrete actions there are, or 0 if actions are continuous."""
     action_low: tuple[float, ...] = ()
@@ -32,6 +33,16 @@ class Spaces(NamedTuple):
     agents: int = 1
     timings: Any = None
     """The `Timings` of a road network's signals, for classical controllers."""
+    units: tuple[str, ...] = ()
+    """One for each input, or none."""
+    action_names: tuple[str, ...] = ()
+    """One for each choice or continuous dimension, or none."""
+    action_units: tuple[str, ...] = ()
+    first_choice: int = 0
+    """Kernels count choices from 0, and policies from this, as a Gymnasium `Discrete` may."""
+    input_shape: tuple[int, ...] = ()
+    """Kernels see flat observations and actions. Policies use these shapes, if they are given."""
+    action_shape: tuple[int, ...] = ()
 
     @property
     def inputs(self) -> int:
@@ -41,6 +52,16 @@ class Spaces(NamedTuple):
     def outputs(self) -> int:
         """A learner has one output for each choice, or for each continuous dimension."""
         return self.choices or len(self.action_low)
+
+    def with_input(self, name: str, low: float, high: float, unit: str = "") -> "Spaces":
+        """Return these spaces with one more input, at the end."""
+        units = self.units or ("",) * self.inputs
+        return self._replace(
+            names=(*self.names, name),
+            low=(*self.low, low),
+            high=(*self.high, high),
+            units=(*units, unit),
+        )
 
 
 class Exchange(NamedTuple):
@@ -73,28 +94,42 @@ def new_exchange(spaces: Spaces) -> Exchange:
     )
 
 
+GENERICS: list[Any] = []
+"""Every function made by `generic`."""
+
+
+def implementation(function: Any, state_class: type) -> Any:
+    """Return the Python function that a generic one runs for this class of state."""
+    registered = function.dispatch(state_class)
+    return getattr(registered, "py_func", registered)
+
+
 def generic(declaration: Callable[..., Any]) -> Any:
     """Make a `functools.singledispatch` function that also works in compiled code."""
     function = functools.singledispatch(declaration)
 
-    @overload(function, jit_options=OPTIONS, strict=False)
-    def choose(state: Any, *arguments: Any) -> Any:
-        implementation = function.dispatch(state.instance_class)
-        return getattr(implementation, "py_func", implementation)
+    def serve(options: dict[str, Any]) -> None:
+        @overload(function, jit_options=options, strict=False)
+        def choose(state: Any, *arguments: Any) -> Any:
+            chosen = implementation(function, state.instance_class)
+            return chosen if options_for(chosen) is options else None
 
+    serve(OPTIONS)
+    serve(USER_OPTIONS)
+    GENERICS.append(function)
     return function
 
 
 @generic
 def reset(sim: Any, exchange: Exchange, rng: Array) -> None:
     """Start an episode and write its first observation."""
-    raise NotImplementedError
+    raise ValueError("nothing is registered with `reset` for the simulator's state")
 
 
 @generic
 def step(sim: Any, exchange: Exchange, rng: Array) -> int:
     """Apply the action, write the reward and the next observation, and return the outcome."""
-    raise NotImplementedError
+    raise ValueError("nothing is registered with `step` for the simulator's state")
 
 
 @generic
@@ -111,7 +146,7 @@ def begin(learner: Any) -> None:
 @generic
 def act(learner: Any, exchange: Exchange, rng: Array, training: bool) -> None:
     """Write the action and the value for the observation. Unless training, be greedy and frozen."""
-    raise NotImplementedError
+    raise ValueError("nothing is registered with `act` for the learner's state")
 
 
 @generic

@@ -1,6 +1,6 @@
 """Learners and controllers: checked settings that build the state which their kernels use."""
 
-from .base import Learner
+from .base import Learner, input_scaling
 from .controllers import (
     Actuated,
     AdvancedMaxPressure,
@@ -14,6 +14,7 @@ from .controllers import (
 )
 from .fuzzy import FuzzyActorCritic
 from .hladp import HLADP
+from .rules import Rules
 
 __all__ = [
     "HLADP",
@@ -27,5 +28,7 @@ __all__ = [
     "LongestQueue",
     "MaxPressure",
     "OwnPlan",
+    "Rules",
     "Webster",
+    "input_scaling",
 ]

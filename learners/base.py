@@ -1,13 +1,12 @@
 """What every learner's wrapper provides."""
 
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from fastcritic.kernels import Spaces
+from fastcritic.kernels import Spaces, copy_arrays, restore_arrays
 from fastcritic.kernels.jit import Array
 
 _KERNEL_TYPES: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float32}
@@ -21,6 +20,7 @@ class Learner(BaseModel):
     )
 
     name: ClassVar[str]
+    """By default, that of the class."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     sim_settings: ClassVar[Mapping[str, Any]] = {}
     """The simulator's settings that it needs, unless the user says otherwise."""
@@ -28,6 +28,10 @@ class Learner(BaseModel):
     """The values that tuning tries. Names that start with `sim.` are the simulator's."""
     sizes: ClassVar[Mapping[str, str]] = {}
     """Figures for reports, each the length of an array from `save`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.name = getattr(cls, "name", cls.__name__)
 
     @model_validator(mode="after")
     def _check_usual_reward(self) -> Self:
@@ -43,27 +47,39 @@ class Learner(BaseModel):
         return cls(**{**cls.presets[name], **settings})
 
     def as_record(self) -> Array:
-        """Return the settings as an array of one record, which kernels read by field name."""
+        """Return the numbers and flags as an array of one record, which kernels read by name."""
         fields = type(self).model_fields.items()
-        dtype = np.dtype([(name, _KERNEL_TYPES[f.annotation]) for name, f in fields], align=True)
-        return np.array([tuple(dict(self).values())], dtype)
+        kinds = {n: _KERNEL_TYPES[f.annotation] for n, f in fields if f.annotation in _KERNEL_TYPES}
+        dtype = np.dtype(list(kinds.items()), align=True)
+        return np.array([tuple(getattr(self, name) for name in kinds)], dtype)
 
     @property
-    @abstractmethod
     def metrics(self) -> Mapping[str, type]:
         """The name and type of each figure that `finish` writes, in order."""
+        return {}
 
-    @abstractmethod
+    def allocate(self, spaces: Spaces, seed: int) -> Any:
+        """Return an untrained state. A learner defines either this, or `build` and `save`."""
+        raise ValueError(f"{type(self).__name__} needs a method `allocate(self, spaces, seed)`")
+
     def build(self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0) -> Any:
         """Allocate a state: an untrained one for `seed`, or one that goes on from `save`."""
+        state = self.allocate(spaces, seed)
+        if saved:
+            restore_arrays(state, {**saved, "settings": getattr(state, "settings", None)})
+        return state
 
-    @abstractmethod
     def save(self, state: Any) -> dict[str, Array]:
         """Copy out, as plain arrays, all that a state carries from one episode to the next."""
+        return {name: array for name, array in copy_arrays(state).items() if name != "settings"}
 
     def grow(self, state: Any) -> Any:
         """Return the same state with twice the capacity, for when `has_room` says no."""
         raise NotImplementedError
+
+    def reserve(self, state: Any) -> Any:
+        """Return the same state with all the capacity that it can ever use."""
+        return state
 
 
 def input_scaling(spaces: Spaces, gain: float = 1.0) -> Array:

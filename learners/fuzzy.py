@@ -11,9 +11,11 @@ from fastcritic.kernels.fuzzy import FUZZY_METRICS, PROGRESS, moment_dtype
 from fastcritic.kernels.jit import Array
 
 from .base import Learner, action_bounds, input_scaling, lanes_first
+from .rules import Rules
 
 _COUNTERS = "episodes", "merge_cursor", "unsorted"
-_RULE_FIELDS = "centre", "inverse_width", "weight", "value", "mean_error", "mean_square_error"
+_RULE_FIELDS = "centre", "inverse_width", "weight", "value"
+_ERROR_FIELDS = "mean_error", "mean_square_error"
 
 _PAPER = {
     "gamma": 0.98,
@@ -97,9 +99,15 @@ class FuzzyActorCritic(Learner):
     """m: with discrete actions, the TD error is that of V + m·A, for the chosen A."""
     noise: float = Field(0.04, ge=0, le=1e6)
     """The deviation of the exploration noise on each output."""
+    noise_memory: float = Field(0.0, ge=0, lt=1)
+    """With continuous actions, the correlation of the noise from one step to the next."""
+    excess_penalty: float = Field(0.0, ge=0, le=1e3)
+    """Pulls a continuous output back from beyond its bounds, where noise would teach nothing."""
     noise_from_value: bool = False
     """Scale the noise by 1 / (1 + exp(2V))."""
 
+    rules: tuple[str, ...] = ()
+    """IF-THEN sentences that a new learner starts with. With `--set`, a file that holds them."""
     max_rules: int = Field(256, ge=1, le=2**20)
     """Insertion stops at this many rules."""
     min_firing: float = Field(0.01, ge=1e-15, le=0.1)
@@ -171,9 +179,14 @@ class FuzzyActorCritic(Learner):
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> FuzzyState:
+        if not saved and self.rules:
+            given = Rules.parse(spaces, self.rules)
+            saved = given.tiled(self.cover_width, self.max_rules // 2).to_saved()
         count = len(saved["value"]) if saved else 0
         if count > self.max_rules:
-            raise ValueError(f"the saved learner has {count} rules, and max_rules={self.max_rules}")
+            raise ValueError(
+                f"the learner starts with {count} rules, and max_rules={self.max_rules}"
+            )
         rules = new_rules(max(count, 1), spaces.inputs, spaces.outputs, self.min_firing)
         state = FuzzyState(
             settings=self.as_record(),
@@ -188,19 +201,28 @@ class FuzzyActorCritic(Learner):
             rules.size[0], in_use = count, np.divmod(np.arange(count), LANES)
             for field in _RULE_FIELDS:
                 lanes_first(rules.blocks[field])[in_use] = saved[field]
+            for field in _ERROR_FIELDS:
+                lanes_first(rules.blocks[field])[in_use] = saved.get(field, 0)
             for counter in _COUNTERS:
-                state.progress[counter] = saved[counter]
+                state.progress[counter] = saved.get(counter, 0)
         return state
 
     def save(self, state: FuzzyState) -> dict[str, Array]:
         in_use = np.divmod(np.arange(state.rules.size[0]), LANES)
-        rules = {field: lanes_first(state.rules.blocks[field])[in_use] for field in _RULE_FIELDS}
+        fields = *_RULE_FIELDS, *_ERROR_FIELDS
+        rules = {field: lanes_first(state.rules.blocks[field])[in_use] for field in fields}
         return rules | {counter: state.progress[counter].copy() for counter in _COUNTERS}
 
     def grow(self, state: FuzzyState) -> FuzzyState:
+        return self._enlarged(state, 2 * len(state.rules.blocks) * LANES)
+
+    def reserve(self, state: FuzzyState) -> FuzzyState:
+        return self._enlarged(state, max(self.max_rules, len(state.rules.blocks) * LANES))
+
+    def _enlarged(self, state: FuzzyState, capacity: int) -> FuzzyState:
         old = state.rules
         inputs, outputs = (old.blocks[field].shape[1] for field in ("centre", "weight"))
-        rules = new_rules(2 * len(old.blocks) * LANES, inputs, outputs, self.min_firing)
+        rules = new_rules(capacity, inputs, outputs, self.min_firing)
         firing = new_firing(rules, *state.firing.shape[:-1])
         for larger, array in zip((*rules[:3], firing), (*old[:3], state.firing), strict=True):
             larger[..., : array.shape[-1]] = array

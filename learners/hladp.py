@@ -84,6 +84,8 @@ class HLADP(Learner):
     """When comparing choices, the chance of a random one. Otherwise the deviation of the noise."""
     persistence: int = Field(1, ge=1, le=10**6)
     """A random choice is held for up to this many steps."""
+    noise_memory: float = Field(0.0, ge=0, lt=1)
+    """When not comparing choices, the correlation of the noise from one step to the next."""
 
     rmsprop: bool = True
     """Use RMSProp, not plain gradient descent."""

@@ -1,17 +1,23 @@
 """Simulators: checked settings that build the state which their kernels step."""
 
+from .acrobot import Acrobot
 from .base import Simulator
 from .cart_pole import CartPole
+from .continuous_car import MountainCarContinuous
 from .mountain_car import MountainCar, MountainCarPaper
+from .pendulum import Pendulum
 from .scenario import Scenario
 from .scenario_files import read_scenario
 from .traffic import Intersection, Traffic
 
 __all__ = [
+    "Acrobot",
     "CartPole",
     "Intersection",
     "MountainCar",
+    "MountainCarContinuous",
     "MountainCarPaper",
+    "Pendulum",
     "Scenario",
     "Simulator",
     "Traffic",

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from fastcritic.kernels import Spaces
@@ -13,11 +14,18 @@ class Simulator(BaseModel):
     """A simulator's checked settings. `build` turns them into the state that its kernels step."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        ignored_types=(Spaces,),  # Lets a subclass give `spaces` as a constant.
     )
 
     name: ClassVar[str]
-    default_learner: ClassVar[str]
+    """By default, that of the class."""
+    gym_id: ClassVar[str] = ""
+    """The Gymnasium environment that it matches step for step, if there is one."""
+    default_learner: ClassVar[str] = "fuzzy"
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By learner's name, the settings that suit this task better than the learner's own."""
     defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -26,6 +34,10 @@ class Simulator(BaseModel):
     """The settings that shape observations and actions, which a trained policy takes with it."""
     metrics: ClassVar[tuple[str, ...]] = ()
     """The name of each figure that `summarise` writes, in order."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.name = getattr(cls, "name", cls.__name__)
 
     @property
     def label(self) -> str:
@@ -53,6 +65,12 @@ class Simulator(BaseModel):
     def prepare(self, state: Any, training: bool) -> None:
         """Set a state up, between episodes, for training or for scoring."""
 
+    def for_training(self) -> Any:
+        """Return a new state, prepared for training."""
+        state = self.build()
+        self.prepare(state, True)
+        return state
+
     def totals(self, episodes: int) -> dict[str, int]:
         """Return any further totals for a report on this many episodes."""
         return {}
@@ -61,6 +79,16 @@ class Simulator(BaseModel):
     @abstractmethod
     def spaces(self) -> Spaces:
         """What its agents observe and may do."""
+
+    @property
+    def limits(self) -> tuple[tuple[float, ...], ...]:
+        """The lows and highs that no observation passes. Those of `spaces` are only usual."""
+        largest = float(np.finfo(np.float32).max)
+        return (-largest,) * self.spaces.inputs, (largest,) * self.spaces.inputs
+
+    def interface_settings(self) -> dict[str, Any]:
+        """Return what a policy that was trained here needs of any simulator that it meets."""
+        return {name: getattr(self, name) for name in self.interface}
 
     @abstractmethod
     def build(self) -> Any:

@@ -19,6 +19,7 @@ class CartPole(Simulator):
     """Gymnasium's CartPole-v1, step for step."""
 
     name = "cart-pole"
+    gym_id = "CartPole-v1"
     default_learner = "hladp"
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "hladp": {
@@ -68,8 +69,14 @@ class CartPole(Simulator):
     def spaces(self) -> Spaces:
         # Speeds have no bounds. These cover nearly all that come before a fall.
         high = TRACK_END, 2.0, FALLEN, 2.0
-        names = "position", "velocity", "angle", "spin"
-        return Spaces(names, tuple(-bound for bound in high), high, choices=2)
+        return Spaces(
+            ("position", "velocity", "angle", "spin"),
+            tuple(-bound for bound in high),
+            high,
+            choices=2,
+            units=("m", "m/s", "rad", "rad/s"),
+            action_names=("push left", "push right"),
+        )
 
     def default_episodes(self, learner: str) -> int:
         return 1500

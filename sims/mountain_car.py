@@ -35,6 +35,7 @@ class MountainCar(Simulator):
     """Gymnasium's MountainCar-v0, step for step."""
 
     name = "mountain-car"
+    gym_id = "MountainCar-v0"
     default_learner = "fuzzy"
     forward_euler: ClassVar[bool] = False
     arrival_reward: ClassVar[float] = -1.0
@@ -60,8 +61,18 @@ class MountainCar(Simulator):
 
     @property
     def spaces(self) -> Spaces:
-        names = "position", "velocity"
-        return Spaces(names, (LEFT_WALL, -TOP_SPEED), (RIGHT_WALL, TOP_SPEED), choices=3)
+        return Spaces(
+            ("position", "velocity"),
+            (LEFT_WALL, -TOP_SPEED),
+            (RIGHT_WALL, TOP_SPEED),
+            choices=3,
+            units=("m", "m/step"),
+            action_names=("push left", "coast", "push right"),
+        )
+
+    @property
+    def limits(self) -> tuple[tuple[float, ...], ...]:
+        return self.spaces.low, self.spaces.high
 
     def default_episodes(self, learner: str) -> int:
         return self.episodes_for_fuzzy if learner == "fuzzy" else 4000
@@ -79,6 +90,7 @@ class MountainCarPaper(MountainCar):
     """The paper's Mountain Car: one start, forward Euler steps, and no cost on arrival."""
 
     name = "mountain-car-paper"
+    gym_id = ""
     episodes_for_fuzzy = 80
     forward_euler = True
     arrival_reward = 0.0
