@@ -4,20 +4,34 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .agent import Agent as Agent
+    from .animation import animate as animate
     from .evaluation import evaluate as evaluate
+    from .exporting import export as export
+    from .gym_sim import from_gymnasium as from_gymnasium
+    from .kernels import Spaces as Spaces
     from .learners import HLADP as HLADP
     from .learners import FuzzyActorCritic as FuzzyActorCritic
+    from .learners import Learner as Learner
+    from .learners import Rules as Rules
     from .plots import plot as plot
+    from .policy import Policy as Policy
+    from .policy_plots import plot_policy as plot_policy
+    from .readable import rules as rules
     from .registry import catalogue as catalogue
     from .reports import Report as Report
     from .reproduction import reproduce as reproduce
     from .run import Run as Run
     from .run import load as load
+    from .sims import Acrobot as Acrobot
     from .sims import CartPole as CartPole
     from .sims import Intersection as Intersection
     from .sims import MountainCar as MountainCar
+    from .sims import MountainCarContinuous as MountainCarContinuous
     from .sims import MountainCarPaper as MountainCarPaper
+    from .sims import Pendulum as Pendulum
     from .sims import Scenario as Scenario
+    from .sims import Simulator as Simulator
     from .sims import Traffic as Traffic
     from .study import Study as Study
     from .study_report import StudyReport as StudyReport
@@ -27,24 +41,38 @@ if TYPE_CHECKING:
 
 # Importing `fastcritic.kernels` runs this file too, so nothing loads until it is asked for.
 _HOMES = {
+    "Acrobot": "sims",
+    "Agent": "agent",
     "CartPole": "sims",
     "FuzzyActorCritic": "learners",
     "HLADP": "learners",
     "Intersection": "sims",
+    "Learner": "learners",
     "MountainCar": "sims",
+    "MountainCarContinuous": "sims",
     "MountainCarPaper": "sims",
+    "Pendulum": "sims",
+    "Policy": "policy",
     "Report": "reports",
+    "Rules": "learners",
     "Run": "run",
     "Scenario": "sims",
+    "Simulator": "sims",
+    "Spaces": "kernels",
     "Study": "study",
     "StudyReport": "study_report",
     "Traffic": "sims",
+    "animate": "animation",
     "catalogue": "registry",
     "evaluate": "evaluation",
+    "export": "exporting",
+    "from_gymnasium": "gym_sim",
     "load": "run",
     "plot": "plots",
+    "plot_policy": "policy_plots",
     "reproduce": "reproduction",
     "resume": "training",
+    "rules": "readable",
     "sweep": "sweeping",
     "train": "training",
 }

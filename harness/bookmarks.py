@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from .journal import atomic_file
+from .kernels.hosted import HostedState
 from .kernels.jit import Array
+from .kernels.trees import named_arrays
 from .plan import Plan
-from .registry import SIMULATORS
 from .rollout import Rollout
 from .run_format import tables
 
@@ -34,8 +35,8 @@ class Bookmarks:
         self, key: Key, rollout: Rollout, loose: tuple[Array, ...], rows: Mapping[str, list[Array]]
     ) -> None:
         """Keep a rollout, some other arrays, and the rows logged since the checkpoint."""
-        if self._plan.sim.name not in SIMULATORS:
-            return  # Another's simulator may keep part of its state in Python.
+        if isinstance(rollout.sim_state, HostedState):
+            return  # Its state is in Python, out of reach.
         logged: dict[str, Any] = {
             name: np.concatenate([_opaque(piece) for piece in pieces])
             for name, pieces in rows.items()
@@ -81,11 +82,7 @@ def _states(rollout: Rollout, loose: tuple[Array, ...]) -> tuple[Any, ...]:
 
 
 def _arrays(state: Any) -> Iterator[Array]:
-    if isinstance(state, np.ndarray):
-        yield state
-    elif isinstance(state, tuple):
-        for member in state:
-            yield from _arrays(member)
+    return (array for _, array in named_arrays(state))
 
 
 def _opaque(array: Array) -> Array:

@@ -7,8 +7,9 @@ from typing import Any
 
 from .evaluation import evaluate
 from .journal import atomic_file
-from .plan import Plan, describe
-from .registry import CONTROLLERS, make_sim
+from .plan import Plan
+from .plugins import describe
+from .registry import CONTROLLERS, restore
 
 Scores = dict[str, Any]
 """`tuned` holds what tuning chose, and `runs` each seed's entry of a `Report`."""
@@ -18,8 +19,7 @@ Scores = dict[str, Any]
 class Scoring:
     """Seeds on which to score a controller, as plain data that another machine can act on."""
 
-    sim: str
-    sim_settings: dict[str, Any]
+    sim: dict[str, Any]
     controller: str
     settings: dict[str, Any]
     seeds: range
@@ -27,7 +27,7 @@ class Scoring:
 
     def run(self, threads: int) -> Scores:
         report = evaluate(
-            make_sim(self.sim, self.sim_settings),
+            restore("sim", self.sim),
             controller=CONTROLLERS[self.controller](),
             episodes=self.episodes,
             seed=self.seeds.start,
@@ -54,7 +54,8 @@ def missing_scores(path: Path, plan: Plan) -> Scoring | None:
         )
     )
     seeds, settings = range(missing[0], missing[-1] + 1), own | scores["tuned"]
-    return Scoring(plan.sim.name, sim, plan.learner.name, settings, seeds, plan.final_episodes)
+    described = describe(plan.sim) | {"settings": sim}
+    return Scoring(described, plan.learner.name, settings, seeds, plan.final_episodes)
 
 
 def read_scores(path: Path) -> Scores:

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from . import kernels
-from .checks import look_up, validated
+from .checks import validated
 from .learners import Learner
-from .registry import LEARNERS, SIMULATORS
+from .plugins import describe
+from .registry import restore
 from .sims import Simulator, Traffic
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
@@ -92,15 +93,9 @@ class Plan(BaseModel):
     def from_json(cls, text: str) -> Self:
         """The names in the text import no module and open no file."""
         values: dict[str, Any] = json.loads(text)
-        for role, known in ("sim", SIMULATORS), ("learner", LEARNERS):
-            name, settings = values[role]["name"], values[role]["settings"]
-            values[role] = validated(look_up(role, name, known), settings, name)  # type: ignore[arg-type]
+        for role in "sim", "learner":
+            values[role] = restore(role, values[role])
         return validated(cls, values)
-
-
-def describe(part: Simulator | Learner) -> dict[str, Any]:
-    """Return a name and all the settings, from which `make_sim` or `make_learner` remakes it."""
-    return {"name": part.name, "settings": part.model_dump(mode="json")}
 
 
 def make_plan(

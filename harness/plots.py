@@ -7,10 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from .checks import check_output
 from .kernels.jit import Array
@@ -19,7 +16,6 @@ from .sims import Traffic
 from .traffic_plots import draw_density, draw_queues, plain, watch_episode
 
 _CURVE_POINTS = 500
-_MAP_POINTS = 160
 _MOST_INPUTS = 4
 _TRAFFIC_CURVES = "delay", "longest_wait"
 
@@ -28,10 +24,7 @@ def plot(
     run: Run | str | PathLike[str], out: str | PathLike[str] | None = None, *, force: bool = False
 ) -> Figure:
     """Return a run's learning curves and one of its episodes, and save them if `out` is given."""
-    if out is not None:
-        if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
-            raise ValueError(f"{out} should end in .png, .pdf or .svg")
-        check_output(Path(out), force)
+    check_picture(out, force)
     run = as_run(run)
     if not run.finished.any():
         raise ValueError(f"{run.path} has no finished episode to plot")
@@ -45,7 +38,7 @@ def plot(
     ]
     details = 2 if isinstance(sim, Traffic) else min(sim.spaces.inputs, _MOST_INPUTS) + 2
     figure, axes = new_figure(len(curves) + (details if seeds else 0))
-    figure.suptitle(f"{run.plan.learner.name} on {plain(sim.label)}, {len(run.seeds)} seeds")
+    figure.suptitle(plain(f"{run.plan.learner.name} on {sim.label}, {len(run.seeds)} seeds"))
     for ax, name in zip(axes, curves, strict=False):
         draw_training(ax, run, name, label="training")
         if name in run.evaluations and run.plan.evaluation_points:
@@ -60,6 +53,13 @@ def plot(
     if out is not None:
         figure.savefig(out)
     return figure
+
+
+def check_picture(out: str | PathLike[str] | None, force: bool) -> None:
+    if out is not None:
+        if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise ValueError(f"{out} should end in .png, .pdf or .svg")
+        check_output(Path(out), force)
 
 
 def new_figure(panels: int, columns: int = 4) -> tuple[Figure, list[Axes]]:
@@ -92,13 +92,13 @@ def draw_training(ax: Axes, run: Run, name: str, start: int = 0, **style: Any) -
         complete = edges[1:] <= run.finished[first : first + block, None]
         means.append(np.where(complete, sums / np.diff(edges), np.nan))
     draw_band(ax, start + (edges[:-1] + edges[1:] + 1) / 2, np.concatenate(means), **style)
-    ax.set(xlabel="episode", ylabel=name.replace("_", " "))
+    ax.set(xlabel="episode", ylabel=plain(name).replace("_", " "))
 
 
 def draw_evaluations(ax: Axes, run: Run, name: str, start: int = 0, **style: Any) -> None:
     """Draw a column of `run.evaluations`."""
     draw_band(ax, start + np.array(run.plan.evaluation_points), run.evaluations[name], **style)
-    ax.set(xlabel="episode", ylabel=name.replace("_", " "))
+    ax.set(xlabel="episode", ylabel=plain(name).replace("_", " "))
 
 
 def draw_trajectory(axes: Sequence[Axes], run: Run, seed: int) -> None:
@@ -108,38 +108,5 @@ def draw_trajectory(axes: Sequence[Axes], run: Run, seed: int) -> None:
     series |= {"action": steps["action"][:, 0], "value": steps["value"][:, 0]}
     for ax, (name, values) in zip(axes, series.items(), strict=False):
         ax.plot(values, drawstyle="steps-post" if name == "action" else "default")
-        ax.set(xlabel=f"step of episode {run.recorded(seed)[-1] + 1}, seed {seed}", ylabel=name)
-
-
-def draw_rules(ax: Axes, run: Run, seed: int, choices: Sequence[str]) -> None:
-    """Draw a two-input fuzzy policy as colours, under an ellipse of one width for each rule."""
-    spaces, policy, state = run.plan.sim.spaces, run.policy(seed), run.state(seed)
-    low, high = np.array(spaces.low), np.array(spaces.high)
-    across, up = np.linspace(low, high, _MAP_POINTS).T
-    colours = ["#9ecae1", "#f0f0f0", "#fdae6b"]
-    actions = np.array([[policy((x, y)) for x in across] for y in up])
-    ax.pcolormesh(across, up, actions, cmap=ListedColormap(colours), vmin=0, vmax=len(choices) - 1)
-
-    half_span = (high - low) / 2
-    centres, diameters = (
-        low + (state["centre"] + 1) * half_span,
-        2 * half_span / state["inverse_width"],
-    )
-    ax.add_collection(
-        EllipseCollection(
-            diameters[:, 0],
-            diameters[:, 1],
-            0,
-            units="xy",
-            offsets=centres,
-            offset_transform=ax.transData,
-            facecolors="none",
-            edgecolors="#00000060",
-            linewidths=0.6,
-        ),
-        autolim=False,
-    )
-    ax.scatter(centres[:, 0], centres[:, 1], s=3, color="black")
-    keys = [Patch(color=colour, label=name) for colour, name in zip(colours, choices, strict=True)]
-    ax.legend(handles=keys, loc="lower right", fontsize="small")
-    ax.set(xlabel=spaces.names[0], ylabel=spaces.names[1], xlim=across[[0, -1]], ylim=up[[0, -1]])
+        ax.set(xlabel=f"step of episode {run.recorded(seed)[-1] + 1}, seed {seed}")
+        ax.set(ylabel=plain(name))

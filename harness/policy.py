@@ -1,6 +1,7 @@
 """A trained policy that Python can call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,41 @@ from .learners import Learner
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+class Port:
+    """An exchange that Python fills and reads in Gymnasium's encoding.
+
+    With several agents, observations and actions gain a leading agent axis.
+    """
+
+    def __init__(self, spaces: kernels.Spaces) -> None:
+        self.spaces, self.exchange = spaces, kernels.new_exchange(spaces)
+        self._agents = () if spaces.agents == 1 else (spaces.agents,)
+        self._input_shape = self._agents + (spaces.input_shape or (spaces.inputs,))
+        self._action_shape = self._agents + (spaces.action_shape or (spaces.outputs,))
+
+    def observe(self, observation: ArrayLike, allowed: ArrayLike = True) -> None:
+        values = np.asarray(observation, np.float64)
+        if values.shape != self._input_shape:
+            raise ValueError(f"the observation has shape {values.shape}, not {self._input_shape}")
+        if not np.abs(values).max() <= _LARGEST:
+            if not np.isfinite(values).all():
+                raise ValueError(f"the observation {values.tolist()} is not finite")
+            values = values.clip(-_LARGEST, _LARGEST)
+        if allowed is not True and not np.any(allowed, axis=-1).all():
+            raise ValueError("the mask allows no choice")
+        self.exchange.allowed[:] = allowed
+        self.exchange.observation.flat = values
+
+    def action(self) -> int | Array:
+        action, first = self.exchange.action, self.spaces.first_choice
+        if not self.spaces.choices:
+            return action.reshape(self._action_shape).copy()
+        return action[:, 0].astype(np.int64) + first if self._agents else int(action[0, 0]) + first
+
+    def value(self) -> float | Array:
+        return self.exchange.value.copy() if self._agents else float(self.exchange.value[0])
+
+
 class Policy:
     """The frozen, greedy policy: a raw observation in, an action in Gymnasium's encoding out.
 
@@ -21,34 +57,23 @@ class Policy:
     def __init__(
         self, learner: Learner, spaces: kernels.Spaces, saved: Mapping[str, Array]
     ) -> None:
-        self._spaces, self._exchange = spaces, kernels.new_exchange(spaces)
-        self._shape = (spaces.inputs,) if spaces.agents == 1 else (spaces.agents, spaces.inputs)
-        self._arguments = learner.build(spaces, saved), self._exchange, kernels.seed_rng(0)
-        self._decide = kernels.compile_cached(kernels.decide, *self._arguments, True)
-        self._decide(*self._arguments, True)
+        self.learner, self.spaces, self.saved = learner, spaces, saved
+        self._port = Port(spaces)
+        self._arguments = learner.build(spaces, saved), self._port.exchange, kernels.seed_rng(0)
 
     def __call__(self, observation: ArrayLike, allowed: ArrayLike = True) -> int | Array:
         """Return the best action, among the `allowed` choices if a mask is given."""
-        self._observe(observation, allowed)
-        action = self._exchange.action
-        if self._spaces.agents == 1:
-            return int(action[0, 0]) if self._spaces.choices else action[0].copy()
-        return action[:, 0].astype(np.int64) if self._spaces.choices else action.copy()
+        self._port.observe(observation, allowed)
+        self._decide(*self._arguments, False)
+        return self._port.action()
 
     def value(self, observation: ArrayLike) -> float | Array:
         """Return the critic's value of an observation."""
-        self._observe(observation, True)
-        value = self._exchange.value
-        return float(value[0]) if self._spaces.agents == 1 else value.copy()
+        self(observation)
+        return self._port.value()
 
-    def _observe(self, observation: ArrayLike, allowed: ArrayLike) -> None:
-        values = np.asarray(observation, np.float64)
-        if values.shape != self._shape:
-            raise ValueError(f"the observation has shape {values.shape}, not {self._shape}")
-        if not np.abs(values).max() <= _LARGEST:
-            if not np.isfinite(values).all():
-                raise ValueError(f"the observation {values.tolist()} is not finite")
-            values = values.clip(-_LARGEST, _LARGEST)
-        self._exchange.observation[:] = values
-        self._exchange.allowed[:] = allowed
-        self._decide(*self._arguments, False)
+    @cached_property
+    def _decide(self) -> Callable[..., None]:
+        decide = kernels.compile_cached(kernels.decide, *self._arguments, True)
+        decide(*self._arguments, True)
+        return decide

@@ -3,17 +3,32 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import learners, sims
 from .checks import look_up, validated
-from .learners import Controller, Learner
+from .general_defaults import general_defaults
+from .gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
+from .learners import Controller, FuzzyActorCritic, Learner
+from .plugins import find_plugin, is_plugin, is_reference, restore_plugin
 from .sims import Scenario, Simulator, Traffic, read_scenario
+from .sims.files import read_text
+from .trial import run_trial
 
-SIMULATORS: dict[str, type[Simulator]] = {
-    sim.name: sim
-    for sim in (sims.MountainCar, sims.MountainCarPaper, sims.CartPole, sims.Intersection, Traffic)
-}
+if TYPE_CHECKING:
+    import gymnasium
+
+_TUNED: tuple[type[Simulator], ...] = (
+    sims.MountainCar,
+    sims.MountainCarPaper,
+    sims.MountainCarContinuous,
+    sims.CartPole,
+    sims.Acrobot,
+    sims.Pendulum,
+    sims.Intersection,
+    Traffic,
+)
+SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in (*_TUNED, GymSimulator)}
 LEARNERS: dict[str, type[Learner]] = {
     learner.name: learner for learner in (learners.FuzzyActorCritic, learners.HLADP)
 }
@@ -31,8 +46,8 @@ CONTROLLERS: dict[str, type[Controller]] = {
     )
 }
 
-SimLike = str | PathLike[str] | Simulator
-"""A simulator's name, a scenario's path, or a simulator."""
+SimLike: TypeAlias = "str | PathLike[str] | Simulator | gymnasium.Env[Any, Any]"
+"""A simulator, its name, `module:Class`, a scenario's path, `gym:ID` or a Gymnasium environment."""
 
 _SIM_PREFIX = "sim."
 
@@ -59,23 +74,45 @@ def split_settings(settings: Mapping[str, Any] | None) -> tuple[dict[str, Any], 
 
 
 def make_sim(sim: SimLike, settings: Mapping[str, Any]) -> Simulator:
-    """Return a simulator with these settings changed."""
+    """Return a simulator with these settings changed. A user's own is tried out first."""
+    if isinstance(sim, GymSimulator):
+        return sim.changed(settings)
     if isinstance(sim, Simulator):
-        return validated(type(sim), {**_given(sim), **settings}, sim.label)
+        return _new_sim(type(sim), {**_given(sim), **settings}, sim.label)
+    if isinstance(sim, type) and issubclass(sim, Simulator):
+        return _new_sim(sim, settings, sim.name)
+    if not isinstance(sim, str | PathLike):
+        return from_gymnasium(sim, **settings)
+    if isinstance(sim, str) and sim.startswith(GYM_PREFIX):
+        return from_gymnasium(sim.removeprefix(GYM_PREFIX), **settings)
     path = Path(sim)
+    if isinstance(sim, str) and is_reference(sim) and not path.exists():
+        return _new_sim(find_plugin(sim, Simulator), settings, sim)
     if isinstance(sim, str) and (sim in SIMULATORS or not (path.suffix or path.exists())):
-        return validated(look_up("simulator", sim, SIMULATORS), settings, sim)
-    scenario = validated(Scenario, read_scenario(path), f"{path}:")
-    return validated(Traffic, {"scenario": scenario, **settings}, f"{path}:")
+        return _new_sim(look_up("simulator", sim, SIMULATORS), settings, sim)
+    return _new_sim(Traffic, {"scenario": path, **settings}, f"{path}:")
+
+
+def _new_sim(kind: type[Simulator], settings: Mapping[str, Any], owner: str) -> Simulator:
+    if missing := getattr(kind, "__abstractmethods__", ()):
+        raise ValueError(f"{owner} must define {' and '.join(sorted(missing))}")
+    if issubclass(kind, Traffic) and isinstance(path := settings.get("scenario"), str | PathLike):
+        scenario = validated(Scenario, read_scenario(Path(path)), f"{path}:")
+        settings = {**settings, "scenario": scenario}
+    sim = validated(kind, settings, owner)
+    if is_plugin(sim):
+        run_trial(sim)
+    return sim
 
 
 def fit_sim(sim: Simulator, learner: Learner, trained_on: Simulator | None = None) -> Simulator:
     """Fill in the settings that the user left open, as the learner needs or was trained with."""
     wanted = {**sim.defaults_for.get(learner.name, {}), **learner.sim_settings}
     if trained_on is not None:
-        wanted |= {name: getattr(trained_on, name) for name in trained_on.interface}
+        wanted |= trained_on.interface_settings()
     unset = set(sim.interface) - sim.model_fields_set
-    return make_sim(sim, {name: value for name, value in wanted.items() if name in unset})
+    changes = {name: value for name, value in wanted.items() if name in unset}
+    return make_sim(sim, changes) if changes else sim
 
 
 def make_learner(
@@ -84,18 +121,46 @@ def make_learner(
     preset: str | None = None,
     sim: Simulator | None = None,
 ) -> Learner:
-    """Return a learner, given by name or as an object.
+    """Return a learner, given by name, as `module:Class` or as an object.
 
     Later sources win: the class's defaults, those for `sim`, what the object was given, the preset,
     and `settings`.
     """
-    kind = type(learner) if isinstance(learner, Learner) else look_up("learner", learner, LEARNERS)
-    values = sim.settings_for(kind.name) if sim else {}
+    kind = learner_class(learner)
+    values = _defaults(kind, sim) if sim else {}
     if isinstance(learner, Learner):
         values |= _given(learner)
     if preset is not None:
         values |= look_up(f"{kind.name} preset", preset, kind.presets)
-    return validated(kind, {**values, **settings}, kind.name)
+    values |= settings
+    if issubclass(kind, FuzzyActorCritic) and isinstance(values.get("rules"), str | PathLike):
+        values["rules"] = read_text(Path(values["rules"])).splitlines()
+    return validated(kind, values, kind.name)
+
+
+def learner_class(learner: str | Learner) -> type[Learner]:
+    if isinstance(learner, Learner):
+        return type(learner)
+    if is_reference(learner):
+        return find_plugin(learner, Learner)
+    return look_up("learner", learner, LEARNERS)
+
+
+def restore(role: str, described: Mapping[str, Any]) -> Any:
+    """Return the `sim` or `learner` that `plugins.describe` wrote. This imports nothing."""
+    if "plugin" in described:
+        return restore_plugin(Simulator if role == "sim" else Learner, described)
+    known: Mapping[str, Any] = SIMULATORS if role == "sim" else LEARNERS | CONTROLLERS
+    name = described["name"]
+    return validated(look_up(role, name, known), described["settings"], name)
+
+
+def _defaults(kind: type[Learner], sim: Simulator) -> dict[str, Any]:
+    own = sim.settings_for(kind.name)
+    is_tuned = isinstance(getattr(sim, "twin", None) or sim, _TUNED)
+    if is_tuned or kind.name not in LEARNERS:
+        return own
+    return general_defaults(kind.name, sim.spaces, run_trial(sim)) | own
 
 
 def _given(model: Simulator | Learner) -> dict[str, Any]:

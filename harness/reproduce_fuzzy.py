@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 
 from .evaluation import evaluate
 from .intervals import estimate, successes
-from .plots import draw_evaluations, draw_rules, draw_training, new_figure
+from .plots import draw_evaluations, draw_training, new_figure
+from .policy_plots import draw_rules
 from .reports import text_table
 from .run import Run
 from .training import train
 
 _CLAIMED_STEPS, _CLAIMED_FROM_EPISODE = 100, 60
 _HEAVIER = {"sim.gravity": 0.003}
-_PUSHES = "push left", "coast", "push right"
 
 
 def reproduce_fuzzy(folder: Path, seeds: int) -> tuple[str, dict[str, Figure]]:
@@ -104,7 +104,7 @@ def _rule_maps(*runs: Run) -> Figure:
     figure.set_size_inches(12, 5)
     for ax, run in zip(axes, runs, strict=True):
         seed = run.seeds[0]
-        draw_rules(ax, run, seed, _PUSHES)
+        draw_rules(ax, run, seed)
         path = run.trajectory(seed)["observation"][:, 0]
         ax.plot(path[:, 0], path[:, 1], color="crimson")
         ax.set_title(

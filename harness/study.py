@@ -24,8 +24,8 @@ from .checks import look_up, validated
 from .plan import Count, Interval, Seed, SeedCount
 from .registry import SIMULATORS
 from .sims import Simulator
+from .sims.files import read_text
 from .sims.scenario import OneOrMany
-from .sims.scenario_files import _read_text
 
 MOST_ROWS = 10_000
 
@@ -193,7 +193,7 @@ def as_study(study: Study | Mapping[str, Any] | str | PathLike[str]) -> Study:
         shipped = Path(str(files("fastcritic.data") / "studies")).glob("*.toml")
         path = look_up("study", str(study), {file.stem: file for file in sorted(shipped)})
     try:
-        values = tomllib.loads(_read_text(path))
+        values = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"{path}: {error}") from None
     defaults = {"name": path.stem, "folder": path.parent}

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 from .checks import look_up, unknown, validated
 from .learners import Controller, Learner
-from .plan import Plan, describe, make_plan
+from .plan import Plan, make_plan
+from .plugins import code_digests, describe
 from .registry import CONTROLLERS, fit_sim, make_learner, make_sim, split_settings
 from .rollout import score_dtype
 from .sims import Simulator, Traffic
@@ -62,6 +63,7 @@ class Cell:
         else:  # Tuning fills in whatever was not given.
             given = sorted(plan.sim.model_fields_set), sorted(plan.learner.model_fields_set)
             identity = [describe(plan.sim), describe(plan.learner), given, plan.final_episodes]
+        identity += code_digests(plan.sim, plan.learner)
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
         return re.sub(r"[^a-z0-9]+", "-", f"{plan.sim.name}-{plan.learner.name}-{digest}".lower())
 

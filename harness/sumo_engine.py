@@ -54,6 +54,8 @@ class SumoRollout:
             raise ValueError("SUMO replays the scenario's own demand, so leave out sim.arrivals")
         self._sim, self._learner = sim, learner
         self._state, self._exchange = sim.build(), kernels.new_exchange(sim.spaces)
+        if isinstance(self._state, kernels.Wrapped):
+            raise ValueError("SUMO cannot run a reward or an observation of your own")
         rng, pair = kernels.seed_rng(0), (self._state, self._exchange)
         self._reset = _bound(traffic.reset_traffic, *pair, rng)
         self._obey, self._tell = (

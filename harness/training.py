@@ -9,7 +9,7 @@ from typing import Any
 
 from .checks import check_output, unknown
 from .journal import journal_path
-from .learners import Learner
+from .learners import Controller, Learner
 from .plan import Plan, make_plan
 from .progress import progress_bar
 from .registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
@@ -51,7 +51,7 @@ def train(
     if source and learner in (None, source.plan.learner.name):
         learner = source.plan.learner
     learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)
-    if learner.name not in LEARNERS:
+    if isinstance(learner, Controller):
         raise unknown("learner", learner.name, LEARNERS)
     plan = make_plan(
         fit_sim(sim, learner, source.plan.sim if source else None),

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LARGEST_IMPORT = 512 * 2**20
+_LARGEST_TEXT = 32 * 2**20
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -23,6 +24,17 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if len(content) > limit:
         raise too_large
     return content
+
+
+def read_text(path: Path) -> str:
+    """Return a file's text, in whichever encoding an editor or a spreadsheet saved it."""
+    from charset_normalizer import from_bytes
+
+    encodings = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+    text = from_bytes(read_bytes(path, _LARGEST_TEXT), cp_isolation=encodings, threshold=1).best()
+    if text is None:
+        raise ValueError(f"{path}: it is not a text file")
+    return str(text)
 
 
 @contextlib.contextmanager

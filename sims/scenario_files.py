@@ -7,9 +7,8 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
-from .files import blaming, read_bytes
+from .files import blaming, read_text
 
-_LARGEST_FILE = 32 * 2**20
 # A line with a cell "time" and a separator beside it.
 _HEADER = re.compile(r'^(?:[ "]*time[ "]*([,;\t|])|.*([,;\t|]) *"?time[ "]*(?:\2|$))', re.I | re.M)
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?", re.IGNORECASE)
@@ -33,7 +32,7 @@ def read_scenario(path: Path) -> dict[str, Any]:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     """Any counts become periods and rates."""
-    text = _read_text(path)
+    text = read_text(path)
     with blaming(path):
         values: dict[str, Any] = {"name": path.stem} | tomllib.loads(text)
     roads = values.get("roads")
@@ -95,7 +94,7 @@ def _periods(starts: list[int], places: list[str]) -> list[int]:
 
 def _read_columns(path: Path) -> tuple[list[int], list[tuple[str, list[str]]]]:
     """Return the line of each row that is not empty, and each column's title and cells."""
-    text = "\n".join(_read_text(path).splitlines())
+    text = "\n".join(read_text(path).splitlines())
     header = _HEADER.search(text)
     if header is None:
         raise ValueError(f"{path}: no header row has a column 'time' beside the roads")
@@ -110,16 +109,6 @@ def _read_columns(path: Path) -> tuple[list[int], list[tuple[str, list[str]]]]:
     lines = [line for line, row in rows.items() if any(row)]
     columns = zip_longest(*(rows[line] for line in lines), fillvalue="")
     return lines[1:], [(title, cells) for title, *cells in columns]
-
-
-def _read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    encodings = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-    text = from_bytes(read_bytes(path, _LARGEST_FILE), cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise ValueError(f"{path}: it is not a text file")
-    return str(text)
 
 
 def _seconds(cell: str, where: str) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from ..workers import Terminated, hearing_sigterm
-from . import policies, scoring, training, viewing  # noqa: F401  (each registers its commands)
+from . import importing, policies, scoring, training, viewing  # noqa: F401  (for their commands)
 from .shared import app
 
 
@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A fault in the input ends it with one line on standard error."""
     try:
         with hearing_sigterm():
-            app(arguments, print_error=False, exit_on_error=False)
+            app.meta(arguments, print_error=False, exit_on_error=False)
     except (CycloptsError, ValueError, OSError, MemoryError) as error:
         _complain(str(error) or "out of memory", error)
         sys.exit(2)

@@ -1,6 +1,10 @@
 """Commands that show what a run has learned."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
 
 import fastcritic
 
@@ -8,14 +12,81 @@ from .shared import app
 
 
 @app.command
-def plot(run: Path, /, *, out: Path | None = None, force: bool = False) -> None:
-    """Draw a run's learning curves and one of its episodes.
+def plot(
+    run: Path,
+    /,
+    *,
+    policy: bool = False,
+    inputs: Annotated[Sequence[str], Parameter(name="--input", show_default=False)] = (),
+    seed: int | None = None,
+    out: Path | None = None,
+    force: bool = False,
+) -> None:
+    """Draw a run's learning curves and one of its episodes, or its policy.
 
     Args:
         run: The run file.
+        policy: Draw the policy, the value and any membership functions.
+        inputs: The inputs to draw the policy over: once or twice. By default, the first two.
+        seed: Whose policy. By default, the first seed's.
         out: The picture: PNG, PDF or SVG. By default, a PNG beside the run.
         force: Overwrite the picture.
     """
-    out = out or run.with_suffix(".png")
-    fastcritic.plot(run, out, force=force)
+    if policy:
+        out = out or run.with_name(f"{run.stem}-policy.png")
+        fastcritic.plot_policy(run, out, seed=seed, inputs=inputs, force=force)
+    elif inputs or seed is not None:
+        raise ValueError("--input and --seed go with --policy")
+    else:
+        out = out or run.with_suffix(".png")
+        fastcritic.plot(run, out, force=force)
+    print(out)
+
+
+@app.command
+def animate(
+    run: Path, /, *, seed: int | None = None, out: Path | None = None, force: bool = False
+) -> None:
+    """Save an episode of a run's greedy policy as an animation.
+
+    Args:
+        run: The run file.
+        seed: Whose policy. By default, the first seed's.
+        out: The GIF. By default, one beside the run.
+        force: Overwrite the GIF.
+    """
+    out = out or run.with_suffix(".gif")
+    fastcritic.animate(run, out, seed=seed, force=force)
+    print(out)
+
+
+@app.command
+def rules(
+    run: Path,
+    /,
+    *,
+    seed: int | None = None,
+    top: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+) -> None:
+    """Print a fuzzy learner's rules as IF-THEN sentences, the most used first.
+
+    Args:
+        run: The run file.
+        seed: Whose rules. By default, the first seed's.
+        top: Print only this many.
+    """
+    print(fastcritic.rules(run, seed)[:top])
+
+
+@app.command
+def export(run: Path, /, *, out: Path, seed: int | None = None, force: bool = False) -> None:
+    """Write a run's greedy policy as a Python file that needs only NumPy, or as a C header.
+
+    Args:
+        run: The run file.
+        out: The file, ending in `.py` or `.h`.
+        seed: Whose policy. By default, the first seed's.
+        force: Overwrite the file.
+    """
+    fastcritic.export(run, out, seed=seed, force=force)
     print(out)

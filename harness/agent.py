@@ -1,0 +1,113 @@
+"""A learner that takes one step at a time, for a live plant or any loop in Python."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import kernels
+from .general_defaults import general_defaults
+from .kernels import OBSERVED, RUNNING, STARTED, TERMINATED, TRUNCATED, Spaces
+from .kernels.jit import Array
+from .kernels.loop import LEARNER_RNG
+from .learners import Learner
+from .policy import Policy, Port
+from .registry import SimLike, fit_sim, learner_class, make_learner, make_sim
+from .rollout import Stream, seed_rngs
+from .spaces import check_spaces
+
+
+class Agent:
+    """Call `act`, apply its action, and tell `learn` what came of it.
+
+    All memory is reserved and all code compiled on construction, so no step waits for either.
+    """
+
+    def __init__(
+        self,
+        task: "Spaces | SimLike",
+        learner: str | Learner | None = None,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        saved: Mapping[str, Array] | None = None,
+    ) -> None:
+        """A simulator lends its spaces and defaults. `saved` is from `save` or `Run.state`."""
+        if isinstance(task, Spaces):
+            self.spaces, learner = check_spaces(task), learner or "fuzzy"
+            defaults = general_defaults(learner_class(learner).name, task)
+            given = make_learner(learner, settings or {})
+            unset = {k: v for k, v in defaults.items() if k not in given.model_fields_set}
+            self.learner = make_learner(given, unset)
+        else:
+            sim = make_sim(task, {})
+            self.learner = make_learner(learner or sim.default_learner, settings or {}, sim=sim)
+            self.spaces = fit_sim(sim, self.learner).spaces
+        self.state = self.learner.reserve(self.learner.build(self.spaces, saved, seed))
+        self._rngs = np.array(
+            (saved or {}).get("rngs", seed_rngs(seed, Stream.TRAINING)), np.uint64
+        )
+        self._port, self._metrics = Port(self.spaces), np.zeros(len(self.learner.metrics))
+        self._arguments = self.state, self._port.exchange, self._rngs.reshape(2, 4)[LEARNER_RNG]
+        self._respond = kernels.compile_cached(kernels.respond, *self._arguments, 0, self._metrics)
+        self._under_way = self._acted = False
+
+    def act(self, observation: ArrayLike, allowed: ArrayLike = True) -> int | Array:
+        """Return an action, with exploration, among the `allowed` choices if a mask is given."""
+        exchange = self._port.exchange
+        before = exchange.observation.tobytes(), exchange.allowed.tobytes()
+        self._port.observe(observation, allowed)
+        if not self._under_way:
+            self._advance(STARTED)
+        elif before != (exchange.observation.tobytes(), exchange.allowed.tobytes()):
+            self._advance(OBSERVED)  # Otherwise `learn` has already chosen.
+        self._check_finite()
+        self._under_way = self._acted = True
+        return self._port.action()
+
+    def learn(
+        self,
+        reward: ArrayLike,
+        observation: ArrayLike,
+        terminated: bool = False,
+        truncated: bool = False,
+        allowed: ArrayLike = True,
+    ) -> None:
+        """Learn from the reward and the observation that followed the last action.
+
+        After `terminated` or `truncated`, the next `act` starts an episode. A plant that never
+        stops should still be `truncated` now and then, as rates fade and rules merge by episode.
+        """
+        if not self._acted:
+            raise ValueError("`learn` must follow `act`")
+        rewards = np.broadcast_to(np.asarray(reward, np.float64), self.spaces.agents)
+        if not math.isfinite(rewards.sum()):
+            raise ValueError(f"the reward {reward} is not finite")
+        self._port.observe(observation, allowed)
+        self._port.exchange.reward[:] = rewards
+        self._advance(TERMINATED if terminated else TRUNCATED if truncated else RUNNING)
+        self._under_way, self._acted = not (terminated or truncated), False
+        self._check_finite()
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The learner's figures for the last whole episode."""
+        return dict(zip(self.learner.metrics, self._metrics.tolist(), strict=True))
+
+    def save(self) -> dict[str, Array]:
+        """Return what has been learned as plain arrays, which `np.savez` can store."""
+        return self.learner.save(self.state) | {"rngs": self._rngs.copy()}
+
+    def policy(self) -> Policy:
+        """Return a frozen, greedy copy of the policy as it stands."""
+        return Policy(self.learner, self.spaces, self.save())
+
+    def _advance(self, outcome: int) -> None:
+        self._respond(*self._arguments, outcome, self._metrics)
+
+    def _check_finite(self) -> None:
+        exchange = self._port.exchange
+        if not np.isfinite(exchange.value + exchange.td_error + exchange.action.T).all():
+            raise FloatingPointError("the learner has diverged: lower its rates or reward_scale")

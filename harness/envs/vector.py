@@ -1,0 +1,129 @@
+"""Many copies of a simulator as a Gymnasium vector environment, stepped in one compiled call."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from .. import kernels
+from ..kernels.batch import REFUSED
+from ..kernels.jit import Array
+from ..registry import SimLike
+from .base import METADATA, Compiled, action_space, check_one_agent, draw_seed, observation_space
+
+
+class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
+    """Behaves as a `SyncVectorEnv` of `SimEnv`s does, in each of Gymnasium's autoreset modes."""
+
+    def __init__(
+        self,
+        sim: SimLike,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        if num_envs < 1:
+            raise ValueError(f"num_envs={num_envs}: should be at least 1")
+        limit = {} if max_episode_steps is None else {"max_steps": max_episode_steps}
+        super().__init__(sim, limit | settings, render_mode)
+        check_one_agent(self.sim)
+        self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = observation_space(self.sim)
+        self.single_action_space = action_space(self.sim)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+        spaces = self.sim.spaces
+        self._exchanges = kernels.stack(kernels.new_exchange(spaces), num_envs)
+        self._batch = kernels.new_batch(num_envs, len(self.sim.metrics), spaces.choices)
+        states = kernels.stack(self.sim.for_training(), num_envs)
+        self.arrays = states, self._exchanges, self._batch
+        self._action_type = np.dtype(np.int64 if spaces.choices else np.float32)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Array, dict[str, Any]]:
+        """Copy n gets `seed + n`. `options["reset_mask"]` picks the copies to reset."""
+        everyone = np.ones(self.num_envs, np.bool_)
+        chosen = np.array((options or {}).get("reset_mask", everyone), np.bool_)
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            seed = range(seed, seed + self.num_envs)
+        seeds = [None] * self.num_envs if seed is None else seed
+        if chosen.shape != everyone.shape or len(seeds) != self.num_envs:
+            raise ValueError(f"a reset_mask or a list of seeds needs {self.num_envs} entries")
+        if not (self.is_seeded or chosen.all()):
+            raise self.out_of_order()
+        for n in np.flatnonzero(chosen):
+            if (own := seeds[n]) is not None or not self.is_seeded:
+                fresh = draw_seed(self.np_random) if own is None else own
+                self._batch.rngs[n] = kernels.seed_rng(fresh)
+        self._reset(chosen)
+        self.is_seeded = True
+        self.is_under_way = not (self._resets_by_hand and self._batch.outcomes.any())
+        return self._observations.copy(), {}
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        if not self.is_under_way:
+            raise self.out_of_order()
+        actions = np.asarray(actions)
+        if actions.dtype != self._action_type and np.can_cast(
+            actions.dtype, self._action_type, "same_kind"
+        ):
+            actions = actions.astype(self._action_type)
+        fits = actions.dtype == self._action_type and actions.size == self._exchanges.action.size
+        ends = np.empty((2, self.num_envs), np.bool_)
+        ended = self._step(actions.ravel(), ends) if fits else REFUSED
+        if ended == REFUSED:
+            raise ValueError(f"the actions are not {self.num_envs} of {self.single_action_space}")
+        rewards = self._exchanges.reward.flatten()
+        infos = self._close_episodes(ends[0] | ends[1]) if ended else {}
+        return self._observations.copy(), rewards, ends[0], ends[1], infos
+
+    def render(self) -> Any:
+        frames = map(self.frame, self._exchanges.observation, self._exchanges.action)
+        return tuple(frames) if self.render_mode else None
+
+    def action_masks(self) -> Array:
+        """Return which choices are open now in each copy."""
+        return self._exchanges.allowed[:, 0].copy()
+
+    def _close_episodes(self, ended: Array) -> dict[str, Any]:
+        infos: dict[str, Any] = {}
+        for name, column in zip(self.sim.metrics, self._batch.metrics.T, strict=False):
+            infos |= {name: np.where(ended, column, 0), f"_{name}": ended.copy()}
+        self.is_under_way = not self._resets_by_hand
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            return infos
+        last = np.full(self.num_envs, None)
+        for n in np.flatnonzero(ended):
+            last[n] = self._observations[n].copy()
+        self._reset(ended)
+        marks = {"_final_obs": ended, "_final_info": ended.copy()}
+        return {"final_obs": last, "final_info": infos} | marks
+
+    @property
+    def _resets_by_hand(self) -> bool:
+        return self.autoreset_mode == AutoresetMode.DISABLED
+
+    @cached_property
+    def _observations(self) -> Array:
+        return self._exchanges.observation[:, 0]
+
+    @cached_property
+    def _reset(self) -> Callable[[Array], None]:
+        return self.bind(kernels.reset_batch, np.zeros(1, np.bool_))
+
+    @cached_property
+    def _step(self) -> Callable[[Array, Array], int]:
+        examples = np.zeros(1, self._action_type), np.zeros((2, 2), np.bool_)
+        return self.bind(kernels.step_batch, *examples)
