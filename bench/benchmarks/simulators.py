@@ -17,7 +17,7 @@ def one_step(n: int, sim: Any, exchange: k.Exchange, rng: np.ndarray) -> None:
 
 
 class Steps:
-    params: ClassVar = [name for name in SIMULATORS if name != "traffic"]
+    params: ClassVar = [name for name in SIMULATORS if name not in ("traffic", "gym")]
     param_names: ClassVar = ["sim"]
 
     def setup(self, name: str) -> None:
