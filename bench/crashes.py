@@ -1,7 +1,8 @@
 """Kill runs at random moments, and fill their disk. Each must resume to the unbroken run's bits.
 
-    python bench/crashes.py [KILLS]
+    python bench/crashes.py [long|many|recorded|traffic|disk]...
 
+Each of the four workloads takes 25 kills.
 Linux only. The full disk is a small tmpfs in a mount namespace of this script's own.
 """
 
@@ -22,12 +23,13 @@ import fastcritic
 from fastcritic.journal import journal_path
 
 COMMAND = sys.executable, "-m", "fastcritic"
-WORKLOADS = [
-    ("mountain-car", "--seeds=3", "--episodes=100000"),
-    ("mountain-car", "--seeds=1500", "--episodes=100"),
-    ("mountain-car", "--seeds=2", "--episodes=80000", "--record=all"),
-    ("intersection", "--seeds=3", "--episodes=1500"),
-]
+WORKLOADS = {
+    "long": ("mountain-car", "--seeds=3", "--episodes=100000"),
+    "many": ("mountain-car", "--seeds=1500", "--episodes=100"),
+    "recorded": ("mountain-car", "--seeds=2", "--episodes=80000", "--record=all"),
+    "traffic": ("intersection", "--seeds=3", "--episodes=1500"),
+}
+KILLS = 25
 DISK_BYTES = 2**28
 
 
@@ -147,19 +149,18 @@ def main() -> None:
     if sys.argv[1:2] == ["--in-namespace"]:
         fill_disk(Path(sys.argv[2]))
         return
-    kills, dice = int(sys.argv[1]) if sys.argv[1:] else 100, random.Random()
+    namespace = "unshare", "--map-root-user", "--mount", sys.executable, __file__, "--in-namespace"
     with tempfile.TemporaryDirectory(dir=".") as folder:
         out = Path(folder, "run.h5")
-        for number, workload in enumerate(WORKLOADS):
-            share = len(range(number, kills, len(WORKLOADS)))
-            runs = kill_repeatedly(workload, out, share, dice)
-            slowest = max(
-                seconds_to_stop(workload, out, s) for s in (signal.SIGINT, signal.SIGTERM)
-            )
-            outcome = f"{share} kills in {runs} runs, the same bits; stops in {slowest:.2f} s"
-            print(f"{' '.join(workload)}: {outcome}", flush=True)
-        namespace = "unshare", "--map-root-user", "--mount"
-        subprocess.run([*namespace, sys.executable, __file__, "--in-namespace", folder], check=True)
+        for name in sys.argv[1:] or [*WORKLOADS, "disk"]:
+            if name == "disk":
+                subprocess.run([*namespace, folder], check=True)
+                continue
+            runs = kill_repeatedly(WORKLOADS[name], out, KILLS, random.Random())
+            stops = signal.SIGINT, signal.SIGTERM
+            slowest = max(seconds_to_stop(WORKLOADS[name], out, stop) for stop in stops)
+            outcome = f"{KILLS} kills in {runs} runs, the same bits; stops in {slowest:.2f} s"
+            print(f"{name}: {outcome}", flush=True)
 
 
 if __name__ == "__main__":

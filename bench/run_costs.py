@@ -28,7 +28,7 @@ def best_of(rounds: int, *measures: Callable[[], float]) -> list[float]:
     return [min(column) for column in zip(*seconds, strict=True)]
 
 
-def bare_seconds(episodes: int, seeds: int = 1) -> float:
+def bare_seconds(episodes: int) -> float:
     """Return the time inside the compiled loop alone, on the episodes that `train` would run."""
     loop, total = Rollout(SIM, LEARNER).loop, 0.0
 
@@ -39,10 +39,9 @@ def bare_seconds(episodes: int, seeds: int = 1) -> float:
         total += time.perf_counter() - started
         return status
 
-    for seed in range(seeds):
-        rollout, rngs = Rollout(SIM, LEARNER, None, timed, seed), seed_rngs(seed, Stream.TRAINING)
-        for _ in rollout.run(rngs, rollout.new_logs(episodes), episodes, training=True):
-            pass
+    rollout, rngs = Rollout(SIM, LEARNER, None, timed), seed_rngs(0, Stream.TRAINING)
+    for _ in rollout.run(rngs, rollout.new_logs(episodes), episodes, training=True):
+        pass
     return total
 
 
@@ -105,17 +104,11 @@ def seeds(out: Path) -> None:
         learned, seconds = run.total("steps"), run.seconds
         periodic = run.evaluations["steps"].sum() * SIM.periodic_episodes
         scored = periodic + run.final["steps"].sum() * run.plan.final_episodes
-    unscored = train_seconds(out, episodes=SHORT, seeds=SEEDS, eval_every=0, final_episodes=1)
-    bare = 10 * bare_seconds(SHORT, SEEDS // 10) / cores
     print(f"one long run on each of {cores} cores: {long_rate / 1e6:.2f} M steps/s")
     print(f"{SEEDS:,} seeds of {SHORT} episodes: {seconds:.1f} s")
-    for name, rate in {
-        "all steps, training and scoring": (learned + scored) / seconds,
-        "training steps alone": learned / seconds,
-        "training steps, scoring each seed on one episode": learned / unscored,
-        "training steps in the compiled loop alone": learned / bare,
-    }.items():
-        print(f"  {name}: {rate / 1e6:.2f} M steps/s, {rate / long_rate:.0%} of the long runs'")
+    for name, steps in {"training and scoring": learned + scored, "training": learned}.items():
+        rate = steps / seconds
+        print(f"  steps of {name}: {rate / 1e6:.2f} M/s, {rate / long_rate:.0%} of the long runs'")
 
 
 def memory(out: Path) -> None:

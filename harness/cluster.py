@@ -7,9 +7,10 @@ checkpoints. Only the client writes files, so a lost worker costs no more than i
 import contextlib
 import dataclasses
 import logging
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from functools import lru_cache, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from typing import Any
 from .controller_scores import Scoring, add_scores
 from .parts import Entry
 from .plan import Plan
+from .plugins import import_code
 from .rollout import Rollout
 from .run_writer import RunWriter, versions
 from .seed_job import Position, SeedTrainer
@@ -70,11 +72,27 @@ def _prepared(plan_json: str) -> tuple[Plan, Rollout]:
     return plan, Rollout(plan.sim, plan.learner)
 
 
-def work_on(task: Stint | Scoring, version: str) -> Any:
+def work_on(task: Stint | Scoring, version: str, modules: Iterable[str]) -> Any:
     """What a worker runs."""
     if (own := versions()["fastcritic"]) != version:
         raise ValueError(f"a Dask worker has fastcritic {own}, and this machine has {version}")
+    for module in modules:
+        import_code(module)
     return task.run(threads=1)
+
+
+def _send_code(client: Any, modules: Collection[str]) -> None:
+    """Give the workers those of the user's modules that are lone files. Packages must be there."""
+    files = []
+    for name in sorted(modules):
+        module = sys.modules.get(name)
+        if name == "__main__" or not (file := getattr(module, "__file__", None)):
+            raise ValueError(f"Dask workers cannot import {name}; define its classes in a module")
+        files += [] if module and module.__package__ else [file]
+    for file in files:
+        client.upload_file(file)
+    if files:
+        client.run(_prepared.cache_clear)  # An earlier study may have sent other code.
 
 
 @contextlib.contextmanager
@@ -88,20 +106,22 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def run_on_cluster(
-    client: Any, scorings: Mapping[Path, Scoring], writers: Iterable[RunWriter]
+    client: Any, scorings: Mapping[Path, Scoring], writers: Iterable[RunWriter], modules: set[str]
 ) -> None:
     """Do the work, keeping two tasks under way for each of the cluster's threads."""
     from distributed import KilledWorker, as_completed
 
     if not client.nthreads():
         logging.getLogger("fastcritic").warning("waiting for a Dask worker to join")
+    _send_code(client, modules)
+    version = versions()["fastcritic"]
     backlog, handlers = _Backlog(scorings, writers), dict[Any, Handler]()
     completed = as_completed(loop=client.loop)
     try:
         while True:
             room = 2 * max(sum(client.nthreads().values()), 1)
             while len(handlers) < room and (work := backlog.take(room)):
-                future = client.submit(work_on, work[0], versions()["fastcritic"], pure=False)
+                future = client.submit(work_on, work[0], version, tuple(modules), pure=False)
                 handlers[future] = work[1]
                 completed.add(future)
             if not handlers:

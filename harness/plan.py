@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from . import kernels
 from .checks import validated
 from .learners import Learner
-from .plugins import describe
+from .plugins import describe, is_plugin
 from .registry import restore
 from .sims import Simulator, Traffic
 
@@ -63,6 +63,11 @@ class Plan(BaseModel):
         """After how many episodes each periodic evaluation comes."""
         every = self.eval_every or self.episodes + 1
         return range(every, self.episodes + 1, every)
+
+    @property
+    def own_modules(self) -> set[str]:
+        """The modules that define the user's own simulator and learner."""
+        return {type(part).__module__ for part in (self.sim, self.learner) if is_plugin(part)}
 
     @property
     def trajectory_bytes(self) -> int:

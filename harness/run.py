@@ -82,6 +82,12 @@ class Run:
         rows = zip(self.seeds, self.status, self.finished, strict=True)
         return [seed for seed, status, finished in rows if finished and status != DIVERGED]
 
+    @property
+    def sizes(self) -> dict[str, Array]:
+        """How large each seed's learner has grown, such as its number of `rules`."""
+        named = self.plan.learner.sizes.items() if self._states else ()
+        return {label: np.diff(self._states[name][1]) for label, name in named}
+
     def state(self, seed: int | None = None) -> dict[str, Array]:
         """Return a seed's learner and generators as plain arrays. The default is the first seed."""
         slot = self._slot(seed)
@@ -137,17 +143,12 @@ class Run:
 
     def report(self) -> Report:
         """Return the totals and each seed's final score: what `fastcritic show` prints."""
-        final = dict(self.final)
+        final, counted = dict(self.final), {"episodes": self.finished} | self.sizes
         entries = []
         for slot, seed in enumerate(self.seeds):
             score = {name: column[slot] for name, column in final.items()}
-            sizes = {
-                label: int(self._states[name][1][slot + 1] - self._states[name][1][slot])
-                for label, name in self.plan.learner.sizes.items()
-                if self._states
-            }
-            episodes = int(self.finished[slot])
-            entries.append(seed_entry(seed, self.status[slot], score, episodes=episodes, **sizes))
+            counts = {name: int(column[slot]) for name, column in counted.items()}
+            entries.append(seed_entry(seed, self.status[slot], score, **counts))
         totals = int(self.total("steps")), int(self.finished.sum())
         names = self.plan.sim.label, self.plan.learner.name
         extra = self.plan.sim.totals(totals[1])

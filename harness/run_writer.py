@@ -43,6 +43,7 @@ class RunWriter:
         self.path, self._journal_path = path, journal_path(path)
         self._journal: Journal | None = None
         self._earlier: Run | None = None
+        self._modules: set[str] = set()
         self._finishing = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -62,8 +63,9 @@ class RunWriter:
             self.holds_work |= bool(worked) or not self.path.exists()
         self._release(self.holds_work)
         if self.holds_work and error and not hasattr(error, "__notes__"):
-            name = shlex.quote(str(self.path))
-            error.add_note(f"the work so far is kept: go on with `fastcritic resume {name}`")
+            imports = [f"--import={name}" for name in sorted(self._modules - {"__main__"})]
+            command = shlex.join(["fastcritic", "resume", str(self.path), *imports])
+            error.add_note(f"the work so far is kept: go on with `{command}`")
 
     def create(
         self, plan: Plan, entries: Iterable[Entry] = (), *, replaces: bool, seconds: float = 0.0
@@ -89,7 +91,7 @@ class RunWriter:
 
     def start(self, plan: Plan, advance: Advance) -> None:
         """Go on from the last commit of the journal, whose plan this is."""
-        self.plan, index = plan, self.check_path()
+        self.plan, self._modules, index = plan, plan.own_modules, self.check_path()
         self._earlier = earlier = open_journal(self.path, plan)
         self._bookmarks = Bookmarks(self._journal_path.parent, self.plan)
         if warn_of_other_versions(earlier):

@@ -22,6 +22,7 @@ from pydantic import (
 
 from .checks import look_up, validated
 from .plan import Count, Interval, Seed, SeedCount
+from .plugins import is_reference
 from .registry import SIMULATORS
 from .sims import Simulator
 from .sims.files import read_text
@@ -123,7 +124,7 @@ class Study(_Table):
     baseline: str | None = None
 
     folder: Path = Path()
-    """Where the paths in `sims` start from."""
+    """Where the paths in `sims` and `learners` start from."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -156,8 +157,17 @@ class Study(_Table):
         """Return a simulator's name, or else its path from the study's folder."""
         if _plain_name(sim) in SIMULATORS:
             return _plain_name(sim)
-        path = self.folder / sim.replace("\\", "/")
-        return path if path.exists() or (path.suffix and ":" not in sim) else sim
+        path = self._beside(sim)
+        return path if path.exists() or (path.suffix and ":" not in sim) else self.locate_code(sim)
+
+    def locate_code(self, name: str) -> str:
+        """Point `module:Class` or `file.py:Class` to the study's folder, if the file is there."""
+        module, _, member = name.rpartition(":")
+        path = self._beside(module.removesuffix(".py") + ".py")
+        return f"{path}:{member}" if is_reference(name) and path.is_file() else name
+
+    def _beside(self, path: str) -> Path:
+        return self.folder / path.replace("\\", "/")
 
     @property
     def _variants(self) -> dict[str, Settings]:

@@ -12,7 +12,7 @@ from .checks import look_up, unknown, validated
 from .learners import Controller, Learner
 from .plan import Plan, make_plan
 from .plugins import code_digests, describe
-from .registry import CONTROLLERS, fit_sim, make_learner, make_sim, split_settings
+from .registry import CONTROLLERS, SIMULATORS, fit_sim, make_learner, make_sim, split_settings
 from .rollout import score_dtype
 from .sims import Simulator, Traffic
 from .study import Settings, Study
@@ -110,7 +110,7 @@ def _simulators(study: Study) -> dict[str, Simulator]:
     sims = {}
     for given in study.sims:
         source = study.locate(given) if isinstance(given, str) else given
-        name = source if isinstance(source, str) else getattr(given, "label", given)
+        name = source if source in tuple(SIMULATORS) else getattr(given, "label", given)
         if name in sims:
             raise ValueError(f"sims: {name!r} is there twice")
         sims[str(name)] = make_sim(source, {})
@@ -126,7 +126,7 @@ def _methods(study: Study, sim: Simulator) -> Iterator[tuple[str, Learner]]:
     if not isinstance(sim, Traffic):
         controllers = {}
     for name in study.learners or ([] if controllers else [sim.default_learner]):
-        yield name, make_learner(name, {}, None, sim)
+        yield name, make_learner(study.locate_code(name), {}, None, sim)
     for name, kind in controllers.items():
         yield name, kind()
 
@@ -161,7 +161,7 @@ def _cell(
     if isinstance(base, Controller):
         learner = make_learner(base, own)
     else:
-        learner = make_learner(method, own, preset, sim)
+        learner = make_learner(study.locate_code(method), own, preset, sim)
         sim = fit_sim(sim, learner)
     episodes = study.episodes or sim.default_episodes(learner.name)
     every = (

@@ -84,6 +84,7 @@ class StudyReport:
                     "diverged": bool(outcome.diverged[slot]),
                     "episodes_to_solve": _number(solved, plan.episodes),
                     **{name: _number(values[slot]) for name, values in outcome.final.items()},
+                    **{name: int(values[slot]) for name, values in outcome.sizes.items()},
                 }
 
     def _save(self, name: str, text: str) -> None:
@@ -109,6 +110,7 @@ def _statistics(row: Row) -> dict[str, Any]:
         values = getattr(row, name) or (None,) * 3
         keys = name, f"{name}_low", f"{name}_high"
         record |= {key: _number(value, most) for key, value in zip(keys, values, strict=True)}
+    record |= {name: float(values.mean()) for name, values in row.outcome.sizes.items()}
     record |= {"p_value": row.p_value, "verdict": row.verdict, "file": f"runs/{cell.file_name}"}
     return record | {f"set.{name}": value for name, value in cell.settings.items()}
 
@@ -120,8 +122,9 @@ def _number(value: Any, most: float = math.inf) -> float | None:
 def _table(rows: list[Row]) -> str:
     """Columns that no row fills are left out."""
     lines = [_cells(row) for row in rows]
-    header = [name for name in lines[0] if any(line[name] for line in lines)]
-    return text_table(header, [[line[name] or "-" for name in header] for line in lines])
+    names = dict.fromkeys(name for line in lines for name in line)
+    header = [name for name in names if any(line.get(name) for line in lines)]
+    return text_table(header, [[line.get(name) or "-" for name in header] for line in lines])
 
 
 def _cells(row: Row) -> dict[str, str]:
@@ -140,6 +143,7 @@ def _cells(row: Row) -> dict[str, str]:
         ),
         "difference": text(row.difference, _score),
         "verdict": row.verdict,
+        **{name: f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
     }
 
 

@@ -33,6 +33,8 @@ class Outcome(NamedTuple):
     path: Path
     final: dict[str, Array]
     """Each metric, shaped (seed,)."""
+    sizes: dict[str, Array]
+    """Such as the number of `rules`, shaped (seed,)."""
     diverged: Array
     solved_after: Array | None
     """The episodes before each seed's first evaluation on target, or one more than there were."""
@@ -76,9 +78,10 @@ def load_unchanged(path: Path, plan: Plan) -> Run:
 
 def read_outcome(cell: Cell, runs: Path) -> Outcome:
     plan, task, path, solved_after = cell.plan, cell.task, runs / cell.file_name, None
+    sizes = {}
     if cell.learns:
         with load_unchanged(path, plan) as run:
-            final, diverged = dict(run.final), np.equal(run.status, DIVERGED)
+            final, sizes, diverged = dict(run.final), run.sizes, np.equal(run.status, DIVERGED)
             curves = task.sign * run.evaluations[task.metric]
         if task.target is not None and plan.evaluation_points:
             solved, points = curves >= task.sign * task.target, np.array(plan.evaluation_points)
@@ -90,7 +93,7 @@ def read_outcome(cell: Cell, runs: Path) -> Outcome:
         diverged, curves = np.array([e["status"] == DIVERGED for e in entries]), np.zeros(0)
     scores = np.append(curves, task.sign * final[task.metric])
     worst = scores[np.isfinite(scores)].min(initial=np.inf)
-    return Outcome(cell, path, final, diverged, solved_after, worst)
+    return Outcome(cell, path, final, sizes, diverged, solved_after, worst)
 
 
 def summarise(outcomes: Sequence[Outcome], baseline: str | None) -> list[Row]:

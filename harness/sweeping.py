@@ -107,7 +107,8 @@ def _complete(cells: Sequence[Cell], runs: Path, client: Any, threads: int, prog
                 _carry_over(path, plan)
             writers = _open_writers(plans, advance, stack)
             if client is not None:
-                run_on_cluster(client, scorings, writers)
+                modules = {name for cell in cells for name in cell.plan.own_modules}
+                run_on_cluster(client, scorings, writers, modules)
                 return
             for path, scoring in scorings.items():
                 add_scores(path, scoring.run(threads))

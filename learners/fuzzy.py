@@ -13,6 +13,8 @@ from fastcritic.kernels.jit import Array
 from .base import Learner, action_bounds, input_scaling, lanes_first
 from .rules import Rules
 
+# Each doubling is a trip through Python, which a short run feels.
+_FIRST_CAPACITY = 128
 _COUNTERS = "episodes", "merge_cursor", "unsorted"
 _RULE_FIELDS = "centre", "inverse_width", "weight", "value"
 _ERROR_FIELDS = "mean_error", "mean_square_error"
@@ -187,7 +189,8 @@ class FuzzyActorCritic(Learner):
             raise ValueError(
                 f"the learner starts with {count} rules, and max_rules={self.max_rules}"
             )
-        rules = new_rules(max(count, 1), spaces.inputs, spaces.outputs, self.min_firing)
+        capacity = max(count, min(self.max_rules, _FIRST_CAPACITY))
+        rules = new_rules(capacity, spaces.inputs, spaces.outputs, self.min_firing)
         state = FuzzyState(
             settings=self.as_record(),
             progress=np.zeros(1, PROGRESS),

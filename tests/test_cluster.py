@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from distributed import Client
 from numpy.testing import assert_equal
-from run_files import contents, wait_until
+from run_files import COMMAND, contents, wait_until
 
 import fastcritic
 from fastcritic import cluster, seed_job
@@ -67,6 +67,17 @@ def test_workers_need_none_of_the_studys_files(dask, capsys):
     main(["sweep", "town.study.toml", "--out=dask", "--json", "--scheduler", address])
     threaded = fastcritic.sweep("town.study.toml", "threads")
     assert json.loads(capsys.readouterr().out)["rows"] == threaded.summary()
+    assert_same_results("dask", "threads")
+
+
+def test_workers_get_a_users_code_from_beside_the_study(dask):
+    Path("lab").mkdir()
+    shutil.copy(Path(__file__).parent.parent / "examples/own_learner.py", "lab/sent_learner.py")
+    Path("lab/study.toml").write_text(
+        "sims = 'mountain-car'\nlearners = 'sent_learner:Sarsa'\nseeds = 2\nepisodes = 150"
+    )
+    for out, where in ("dask", ["--scheduler", dask[0].scheduler.address]), ("threads", []):
+        subprocess.run([*COMMAND, "sweep", "lab/study.toml", "--out", out, *where], check=True)
     assert_same_results("dask", "threads")
 
 
