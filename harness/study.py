@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from os import PathLike
@@ -25,10 +24,11 @@ from .plan import Count, Interval, Seed, SeedCount
 from .plugins import is_reference
 from .registry import SIMULATORS
 from .sims import Simulator
-from .sims.files import read_text
+from .sims.files import read_toml
 from .sims.scenario import OneOrMany
 
 MOST_ROWS = 10_000
+EVERY_SIM = "all"
 
 Settings = dict[str, Any]
 
@@ -56,6 +56,10 @@ def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
 def _plain_name(name: str) -> str:
     """Built-in names are in lower case. One with a colon is a module's."""
     return name.strip() if ":" in name else name.strip().lower()
+
+
+def _by_simulator(target: Any) -> dict[str, Any]:
+    return _lowered(target) if isinstance(target, Mapping) else {EVERY_SIM: target}
 
 
 Name = Annotated[str, AfterValidator(_plain_name)]
@@ -120,7 +124,7 @@ class Study(_Table):
 
     metric: Name | None = None
     better: Annotated[Literal["higher", "lower"] | None, Lowered] = None
-    target: dict[str, float] | float | None = None
+    target: Annotated[dict[str, float], BeforeValidator(_by_simulator)] = {}
     baseline: str | None = None
 
     folder: Path = Path()
@@ -202,10 +206,7 @@ def as_study(study: Study | Mapping[str, Any] | str | PathLike[str]) -> Study:
     if not (path.suffix or path.is_file()):
         shipped = Path(str(files("fastcritic.data") / "studies")).glob("*.toml")
         path = look_up("study", str(study), {file.stem: file for file in sorted(shipped)})
-    try:
-        values = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ValueError(f"{path}: {error}") from None
+    values = read_toml(path)
     defaults = {"name": path.stem, "folder": path.parent}
     given = {key.lower() for key in values}
     return validated(

@@ -15,7 +15,7 @@ from .plugins import code_digests, describe
 from .registry import CONTROLLERS, SIMULATORS, fit_sim, make_learner, make_sim, split_settings
 from .rollout import score_dtype
 from .sims import Simulator, Traffic
-from .study import Settings, Study
+from .study import EVERY_SIM, Settings, Study
 
 _DEFAULT_EVALUATIONS = 50
 _FRESH_SEEDS_FROM = 10**9
@@ -114,9 +114,8 @@ def _simulators(study: Study) -> dict[str, Simulator]:
         if name in sims:
             raise ValueError(f"sims: {name!r} is there twice")
         sims[str(name)] = make_sim(source, {})
-    if isinstance(study.target, dict):
-        for name in study.target:
-            look_up("simulator in target", name.lower(), {n.lower(): None for n in sims})
+    for name in study.target.keys() - {EVERY_SIM}:
+        look_up("simulator in target", name, dict.fromkeys(map(str.lower, sims)))
     return sims
 
 
@@ -191,12 +190,7 @@ def _task(study: Study, name: str, sim: Simulator, label: str) -> Task:
     if better is None:
         raise ValueError(f'metric {metric!r} needs better = "higher" or "lower"')
     usual = _TARGETS.get(sim.name) if (metric, better) == ("return", "higher") else None
-    if isinstance(study.target, dict):
-        target = {key.lower(): value for key, value in study.target.items()}.get(
-            name.lower(), usual
-        )
-    else:
-        target = usual if study.target is None else study.target
+    target = study.target.get(name.lower(), study.target.get(EVERY_SIM, usual))
     return Task(label, metric, 1 if better == "higher" else -1, target)
 
 

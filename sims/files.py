@@ -2,9 +2,12 @@
 
 import contextlib
 import gzip
+import re
+import tomllib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 LARGEST_IMPORT = 512 * 2**20
 _LARGEST_TEXT = 32 * 2**20
@@ -35,6 +38,18 @@ def read_text(path: Path) -> str:
     if text is None:
         raise ValueError(f"{path}: it is not a text file")
     return str(text)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Return a TOML file's tables. An error quotes its line, with any unseen characters shown."""
+    text = re.sub("\r\n?", "\n", read_text(path))
+    with blaming(path):
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            place = re.search(r"at line (\d+)", str(error))
+            line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
+            raise ValueError(f"{error}: {line[:80]!r}") from None
 
 
 @contextlib.contextmanager

@@ -2,12 +2,11 @@
 
 import csv
 import re
-import tomllib
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
-from .files import blaming, read_text
+from .files import read_text, read_toml
 
 # A line with a cell "time" and a separator beside it.
 _HEADER = re.compile(r'^(?:[ "]*time[ "]*([,;\t|])|.*([,;\t|]) *"?time[ "]*(?:\2|$))', re.I | re.M)
@@ -32,9 +31,7 @@ def read_scenario(path: Path) -> dict[str, Any]:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     """Any counts become periods and rates."""
-    text = read_text(path)
-    with blaming(path):
-        values: dict[str, Any] = {"name": path.stem} | tomllib.loads(text)
+    values: dict[str, Any] = {"name": path.stem} | read_toml(path)
     roads = values.get("roads")
     if "counts" in values and isinstance(roads, dict):
         if "period" in values or "profile" in values:

@@ -237,6 +237,7 @@ def test_a_random_search_covers_its_ranges_and_keeps_its_draws_as_it_grows():
         STUDY.encode("utf-16"),
         STUDY.replace("\n", "  \r\n\r\n").encode(),
         f"# café\n{STUDY}".encode("cp1252"),
+        STUDY.replace("\n", "\r").encode(),
         STUDY.upper().encode(),
         STUDY.replace('["fuzzy"]', '"Fuzzy"').replace("sim.max_steps", '"sim.max_steps"').encode(),
     ],
@@ -244,6 +245,15 @@ def test_a_random_search_covers_its_ranges_and_keeps_its_draws_as_it_grows():
 def test_a_study_reads_the_same_however_it_was_saved(saved):
     described = [(cell.task, cell.label, cell.file_name) for cell in cells_of(STUDY)]
     assert [(cell.task, cell.label, cell.file_name) for cell in cells_of(saved)] == described
+
+
+@pytest.mark.parametrize(
+    ("line", "targets"),
+    [("", [-110, 475]), ("target = 5", [5, 5]), ("target.Cart-Pole = 5", [-110, 5])],
+)
+def test_a_target_is_for_every_simulator_or_for_one(line, targets):
+    cells = cells_of(f"sims = ['mountain-car', 'cart-pole']\n{line}")
+    assert [cell.task.target for cell in cells] == targets
 
 
 def test_a_scenario_is_found_from_the_studys_own_folder():
@@ -281,6 +291,8 @@ def test_a_scenario_is_found_from_the_studys_own_folder():
         ("metric = 'retrun'", "did you mean 'return'"),
         ("metric = 'steps'", "needs better"),
         ("baseline = 'fuzy'", "did you mean 'fuzzy'"),
+        ("target = ''", "valid number"),
+        ("seeds =\xa05", r"'seeds =\xa05'"),
         ("target.mountaincar = 1", "did you mean 'mountain-car'"),
         (f"grid.noise = {[*range(200)]}\ngrid.overlap = {[*range(200)]}", "40,000 combinations"),
         ("seeds = 1_000_000\nepisodes = 1_000_000_000", "of disk"),
