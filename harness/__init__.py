@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from .run import Run as Run
     from .run import load as load
     from .sims import Acrobot as Acrobot
+    from .sims import Arterial as Arterial
     from .sims import CartPole as CartPole
+    from .sims import Grid as Grid
     from .sims import Intersection as Intersection
     from .sims import MountainCar as MountainCar
     from .sims import MountainCarContinuous as MountainCarContinuous
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from .study import Study as Study
     from .study_report import StudyReport as StudyReport
     from .sweeping import sweep as sweep
+    from .traffic_map import density_map as density_map
     from .training import resume as resume
     from .training import train as train
 
@@ -43,8 +46,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Acrobot": "sims",
     "Agent": "agent",
+    "Arterial": "sims",
     "CartPole": "sims",
     "FuzzyActorCritic": "learners",
+    "Grid": "sims",
     "HLADP": "learners",
     "Intersection": "sims",
     "Learner": "learners",
@@ -64,6 +69,7 @@ _HOMES = {
     "Traffic": "sims",
     "animate": "animation",
     "catalogue": "registry",
+    "density_map": "traffic_map",
     "evaluate": "evaluation",
     "export": "exporting",
     "from_gymnasium": "gym_sim",

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from .checks import check_output, look_up, validated
 from .kernels.jit import Array
 from .learners import Controller, Learner
-from .learners.controllers import OwnPlan, SumoActuated, TimedController
+from .learners.controllers import SumoActuated, TimedController
 from .plan import Count, Seed, SeedCount
 from .registry import CONTROLLERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .reports import Report, seed_entry
@@ -21,6 +21,8 @@ from .run_format import DIVERGED, FINISHED
 from .sims import Simulator, Traffic
 from .tuning import tune
 from .workers import Job, run_jobs, thread_count
+
+_EXPORTED = "fixed-time", "webster", "ga"
 
 
 class _Request(BaseModel):
@@ -50,10 +52,8 @@ def evaluate(
     The first meets the episodes of `seed`, the second those of `seed + 1`, and so on. These are the
     episodes on which `train` scores those seeds, and none is ever trained or tuned on.
 
-    With the `engine` "sumo", SUMO moves the vehicles. `export` saves a fixed plan as SUMO's `tlLogic`.
+    With the `engine` "sumo", SUMO moves the vehicles. `export` saves a fixed plan as `tlLogic`.
     """
-    if (run is None) == (controller is None):
-        raise ValueError("give either --run or --controller")
     if run is not None and seeds is not None:
         raise ValueError("--seeds is for a controller: a run is scored on each of its own")
     sim_settings, own_settings = split_settings(settings)
@@ -64,57 +64,59 @@ def evaluate(
     defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}
     chosen = {name: defaults[name] if value is None else value for name, value in given.items()}
     request = validated(_Request, chosen | {"threads": thread_count(threads), "engine": engine})
-    if not (source or isinstance(controller, Controller)):
-        controller = look_up(
-            "controller", str(controller), CONTROLLERS | {"sumo-actuated": SumoActuated}
-        )()
-    if export is not None:
-        if not isinstance(controller, TimedController) or isinstance(controller, OwnPlan):
-            raise ValueError("only the plan of fixed-time, webster or ga can be exported")
-        check_output(Path(export), force)
     if export is not None or engine == "sumo":
-        from .sumo_programmes import sumo_source
+        from .sumo_programmes import as_programmes, sumo_source
 
         sumo_source(simulator)
-    elif isinstance(controller, SumoActuated):
-        raise ValueError("sumo-actuated needs --engine sumo")
+    if export is not None:
+        if getattr(controller, "name", controller) not in _EXPORTED:
+            raise ValueError(f"only the plan of {', '.join(_EXPORTED)} can be exported")
+        check_output(Path(export), force)
+
+    simulator, learner, tuning = controlled(
+        simulator, source, controller, own_settings, request.threads, engine
+    )
     if source:
-        return _evaluate_run(simulator, source, own_settings, request)
-    assert isinstance(controller, Controller)
-    return _evaluate_controller(simulator, controller, own_settings, request, export)
+        statuses = dict(zip(source.seeds, source.status, strict=True))
+        return _score(simulator, learner, request, statuses, source.usable_seeds, source.state)
+    if export is not None:
+        assert isinstance(simulator, Traffic)
+        assert isinstance(learner, TimedController)
+        Path(export).write_bytes(as_programmes(simulator, learner))
+    numbers = range(request.seed, request.seed + request.seeds)
+    statuses = dict.fromkeys(numbers, FINISHED)
+    report = _score(simulator, learner, request, statuses, numbers, lambda number: {})
+    report.extra.update(tuning)
+    return report
 
 
-def _evaluate_run(sim: Simulator, run: Run, settings: dict[str, Any], request: _Request) -> Report:
-    learner = make_learner(run.plan.learner, settings)
-    sim = fit_sim(sim, learner, run.plan.sim)
-    run.check_fits(sim)
-    statuses = dict(zip(run.seeds, run.status, strict=True))
-    return _score(sim, learner, request, statuses, run.usable_seeds, run.state)
-
-
-def _evaluate_controller(
+def controlled(
     sim: Simulator,
-    controller: Controller,
-    settings: dict[str, Any],
-    request: _Request,
-    export: str | PathLike[str] | None,
-) -> Report:
+    run: Run | None,
+    controller: str | Controller | None,
+    settings: Mapping[str, Any],
+    threads: int,
+    engine: str = "ctm",
+) -> tuple[Simulator, Learner, dict[str, Any]]:
+    """Return the simulator as a run's learner or a controller needs it, that, and any tuning."""
+    if (run is None) == (controller is None):
+        raise ValueError("give either --run or --controller")
+    if run is not None:
+        learner = make_learner(run.plan.learner, settings)
+        sim = fit_sim(sim, learner, run.plan.sim)
+        run.check_fits(sim)
+        return sim, learner, {}
+    if not isinstance(controller, Controller):
+        controller = look_up("controller", str(controller), CONTROLLERS)()
+    if isinstance(controller, SumoActuated) and engine != "sumo":
+        raise ValueError(f"{controller.name} needs --engine sumo")
     given = make_learner(controller, settings)
     sim = fit_sim(sim, given)
     if getattr(sim, "view", None) not in ("phases", given.sim_settings["view"]):
         raise ValueError(f"{given.name} needs a traffic scenario, with its own choice of sim.view")
     started = time.perf_counter()
-    (sim, tuned), choices = tune(sim, given, request.threads)
-    tuning = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
-    if export is not None:
-        from .sumo_programmes import as_programmes
-
-        assert isinstance(sim, Traffic) and isinstance(tuned, TimedController)
-        Path(export).write_bytes(as_programmes(sim, tuned))
-    numbers = range(request.seed, request.seed + request.seeds)
-    report = _score(sim, tuned, request, dict.fromkeys(numbers, FINISHED), numbers, lambda n: {})
-    report.extra.update(tuning)
-    return report
+    (sim, tuned), choices = tune(sim, given, threads)
+    return sim, tuned, {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
 
 
 def _score(

@@ -1,13 +1,18 @@
 """Text that describes the simulators, the learners and their settings."""
 
 import inspect
+import json
 import textwrap
+from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .checks import look_up
-from .registry import catalogue
+from .registry import SIMULATORS, catalogue, make_sim, split_settings
 from .run import Run
+from .sims import Traffic
+from .sims.scenario_files import SCENARIO_SUFFIXES
 
 
 def describe_all() -> str:
@@ -43,13 +48,47 @@ def describe_settings(name: str) -> str:
 def describe_run(run: Run) -> str:
     """Return what a run was made with."""
     plan = run.plan
-    groups = {
-        plan.sim.label: plan.sim.model_dump(exclude={"scenario"}, exclude_none=True),
-        plan.learner.name: plan.learner.model_dump(),
-        "run": plan.model_dump(exclude={"sim", "learner"}, exclude_none=True),
-        "versions": run.versions,
+    groups = (
+        (plan.sim.label, plan.sim.model_dump(exclude={"scenario"}, exclude_none=True)),
+        (plan.learner.name, plan.learner.model_dump()),
+        ("run", plan.model_dump(exclude={"sim", "learner"}, exclude_none=True)),
+        ("versions", run.versions),
+    )
+    return "\n".join(f"{title}:\n{_assignments(values)}" for title, values in groups)
+
+
+def is_scenario(source: str) -> bool:
+    """Tell a simulator's name or a scenario's path from a run file's."""
+    path = Path(source)
+    return source in SIMULATORS or path.is_dir() or path.suffix.lower() in SCENARIO_SUFFIXES
+
+
+def describe_scenario(source: str, settings: Mapping[str, Any], as_json: bool) -> str:
+    """Return what a road network holds, and what its importer simplified."""
+    for_sim, rest = split_settings(settings)
+    if rest:
+        raise ValueError(f"--set {min(rest)}: a scenario's settings start with sim.")
+    sim = make_sim(source, for_sim)
+    if not isinstance(sim, Traffic):
+        raise ValueError(f"{source} is not a road network; try `fastcritic list {source}`")
+    roads = [sim.scenario.road(name) for name in sim.scenario.roads]
+    phases = Counter(len(junction.phases) for junction in sim.phasing.junctions.values())
+    facts = {
+        "seconds": sim.episode_seconds,
+        "vehicles": round(sim.vehicles),
+        "demand": "recorded trips" if sim.scenario.trips else "rates",
+        "roads": len(roads),
+        "lane_km": round(sum(road.lanes * road.length for road in roads) / 1000, 1),
+        "junctions": len(sim.scenario.junctions),
+        "signals": phases.total(),
+        "phases": ", ".join(f"{count} with {size}" for size, count in sorted(phases.items())),
+        "default_episodes": sim.default_episodes(sim.default_learner),
     }
-    return "\n".join(f"{title}:\n{_assignments(values)}" for title, values in groups.items())
+    if as_json:
+        return json.dumps({"name": sim.label, **facts, "notes": sim.scenario.notes})
+    lines = [f"  {name.replace('_', ' '):18}{value}" for name, value in facts.items()]
+    notes = [f"  - {note}" for note in sim.scenario.notes]
+    return "\n".join([sim.label, *lines, *(["simplified:", *notes] if notes else [])])
 
 
 def _assignments(values: Mapping[str, Any]) -> str:

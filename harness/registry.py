@@ -26,6 +26,8 @@ _TUNED: tuple[type[Simulator], ...] = (
     sims.Acrobot,
     sims.Pendulum,
     sims.Intersection,
+    sims.Grid,
+    sims.Arterial,
     Traffic,
 )
 SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in (*_TUNED, GymSimulator)}
@@ -43,6 +45,7 @@ CONTROLLERS: dict[str, type[Controller]] = {
         learners.MaxPressure,
         learners.AdvancedMaxPressure,
         learners.Actuated,
+        learners.SumoActuated,
     )
 }
 

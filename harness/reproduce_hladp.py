@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from .evaluation import evaluate
 from .intervals import estimate, successes
 from .kernels.jit import Array
-from .learners import Learner
+from .learners import Learner, SumoActuated
 from .plots import draw_band, draw_evaluations, new_figure
 from .registry import CONTROLLERS, fit_sim, make_learner, make_sim, split_settings
 from .reports import Report, text_table
@@ -40,7 +40,8 @@ def reproduce_hladp(folder: Path, seeds: int) -> tuple[str, dict[str, Figure]]:
         return train(sim, learner, seeds=seeds, record="none", out=out, progress=True, **options)
 
     by_goals = [run(f"goals{n}", "hladp", settings={"goals": n}) for n in _GOALS]
-    reports = {name: evaluate(sim, controller=name, seeds=seeds) for name in CONTROLLERS}
+    names = [name for name, kind in CONTROLLERS.items() if kind is not SumoActuated]
+    reports = {name: evaluate(sim, controller=name, seeds=seeds) for name in names}
     reports |= {f"hladp, L = {n}": by_goals[n].report() for n in _GOALS}
     printed = run("printed", "hladp", preset="paper", episodes=_PRESET_EPISODES)
     reports |= {"hladp, paper preset": printed.report(), "fuzzy": run("fuzzy", "fuzzy").report()}

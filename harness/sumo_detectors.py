@@ -58,7 +58,7 @@ class SumoDetectors:
         moving, is_near = np.minimum(pace / _MOVING_SHARE, 1), away < near_seconds
         places = network.groups["block"], network.groups["lane"]
         readings = {"near": is_near, "far": away < 2 * near_seconds, "moving": is_near * moving}
-        for field, values in (readings | {"stopped": 1 - moving}).items():
+        for field, values in (readings | {"stopped": 1 - moving, "content": None}).items():
             network.chains[field][places] = np.bincount(group, values, len(network.groups))
 
         waited = np.zeros(len(network.groups))

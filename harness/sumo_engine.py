@@ -1,4 +1,4 @@
-"""Scoring a policy or a controller inside SUMO, through the kernels that run it in the cell model."""
+"""Scoring a policy or a controller inside SUMO, through the same kernels as in the cell model."""
 
 import contextlib
 import tempfile
@@ -46,7 +46,7 @@ _IN_USE = threading.Lock()
 
 
 class SumoRollout:
-    """The state of the cell model keeps the signals and the totals, while SUMO moves the vehicles."""
+    """The cell model's state keeps the signals and the totals, while SUMO moves the vehicles."""
 
     def __init__(self, sim: Traffic, learner: Learner, saved: Mapping[str, Array] | None) -> None:
         self._source, self._sumo = sumo_source(sim), sumo_module("libsumo")
@@ -68,7 +68,7 @@ class SumoRollout:
         self._summarise = _bound(traffic.summarise_traffic, self._state, self._figures)
 
     def score(self, seed: int, episodes: int) -> Array:
-        """Return one `score_dtype` row. Seed 0's first episode is the one that SUMO runs unasked."""
+        """Return one `score_dtype` row. Seed 0's first episode is the one SUMO runs unasked."""
         options = read_config(Path(self._source.config)).options
         first = int(options.get("seed", _SUMO_DEFAULT_SEED)) + _SEED_STRIDE * seed
         rows = [self._episode((first + episode) % 2**31) for episode in range(episodes)]

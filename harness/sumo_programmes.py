@@ -23,7 +23,7 @@ def sumo_source(sim: object) -> SumoSource:
 
 
 def change(junction: Junction, old: int, new: int, clearance: float) -> list[tuple[str, int]]:
-    """Return the states, with their seconds, that lead from one of a junction's phases to another."""
+    """Return the states, with their seconds, that lead from one phase to another."""
     assert junction.sumo
     states = junction.sumo.states
     return between(states[old], states[new], math.ceil(clearance), junction.sumo.amber)

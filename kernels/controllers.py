@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .detectors import (
+from .jit import Array, helper, kernel
+from .protocol import Exchange, act
+from .views import (
     FIRST_MEASURE,
     GREEN_TIME,
     LONGEST,
@@ -16,8 +18,6 @@ from .detectors import (
     QUEUE,
     TIME,
 )
-from .jit import Array, helper, kernel
-from .protocol import Exchange, act
 
 FOLLOW_PLAN, LONGEST_QUEUE, MOST_STOPPED, MAX_PRESSURE, ADVANCED_MAX_PRESSURE, ACTUATED = range(6)
 

@@ -33,17 +33,18 @@ ROAD = record(
 `sure_supply`: its capacity if it only exits, and so never fills, or else 0.
 
 The shares of a road's groups, and of a group's movements, describe the next `pool` vehicles to
-reach the fork. Later ones follow its part of `Network.choices`. Fixed shares have an endless pool."""
+reach the fork. Later ones follow its part of `Network.choices`. Fixed shares never run out."""
 
 GROUP = record(
     f8="entered departed",
-    u4="road block lane head first_movement end_movement oldest first_choice end_choice next_choice",
+    u4="road block lane head first_movement end_movement oldest"
+    " first_choice end_choice next_choice",
     f4="share lanes capacity hold opens_at sending free_time pool",
 )
 """`block` and `lane` locate its chain, and `head` the cell at its stop line, which passes at most
 `capacity`. `share` is its part of its road's inflow. Each movement may keep `hold` vehicles there
-before the whole group is blocked: one a lane if lanes are shared, as a vehicle that blocks a lane is
-a whole one."""
+before the whole group is blocked: one a lane if lanes are shared, as a vehicle that blocks a lane
+is a whole one."""
 
 MOVEMENT = record(
     u8="green",
@@ -69,6 +70,7 @@ _CHAIN_FIELDS = (
     "inflow",  # from the junction behind, this second
     "outflow",  # to the stop line, this second
     "held",  # at the stop line
+    "content",  # all its vehicles
     "stopped",  # in the last second; a vehicle at half speed counts as half
     *("near", "moving", "far"),  # as of the last `survey`
     *("delay", "waited", "presence", "started", "turned_in", "arrived"),  # sums since last cleared
@@ -293,6 +295,7 @@ def move_cells(cells: Array, chains: Record) -> None:
     store(chains.room, 0, if_less(room, 0, 0, room))
     content, moved = content + load(chains.held, 0), moved + outflow
     stopped = content - lesser(moved / load(chains.ratio, 0), content)
+    store(chains.content, 0, content)
     store(chains.stopped, 0, stopped)
     add_to(chains.delay, stopped)
     add_to(chains.presence, content)

@@ -1,4 +1,4 @@
-"""What a signal's controller sees: measures of each phase, and the observations made of them."""
+"""What a signal's detectors read: the vehicles on each approach, summed for each phase."""
 
 import math
 from typing import NamedTuple
@@ -9,28 +9,18 @@ from .ctm import Network, space
 from .jit import Array, Record, f32, helper, record
 from .lanes import Lanes, broadcast, if_less, lesser, load, store
 from .short_loops import each
-from .signals import is_allowed
 
-CLOCK_VIEW, PHASES_VIEW, RELATIVE_VIEW, COMPACT_VIEW = range(4)
-KEEP, SWITCH = range(2)
-"""The choices in the relative and compact views. In the first two, a choice is a phase."""
+NO_PHASE = 63
+"""No signal has so many phases, so this one serves nothing."""
 
-TIME, PHASE, GREEN_TIME, FIRST_MEASURE = range(4)
-QUEUE, LONGEST, PRESSURE, NEAR, MOVING = range(5)
-PHASE_MEASURES = "queue", "longest", "pressure", "near", "moving"
-"""The clock view holds TIME, PHASE and GREEN_TIME. The phases view adds these for each phase."""
+MEASURES = record(f4="queue longest ahead near moving far content passable")
+"""`longest` is the longest queue in one lane, and `passable` the near vehicles that a green could
+pass in their seconds."""
 
-COMPACT_INPUTS = "green near", "next queue", "other queue"
-RELATIVE_INPUTS = (
-    *COMPACT_INPUTS,
-    *("green queue", "green far", "green longest", "green ahead"),
-    *("next near", "next far", "next longest", "next ahead", "green time"),
-)
-
-MEASURES = record(f4="queue longest ahead near moving far")
-SERVED = record(u4="block lane target", f4="share lanes per_lane")
+SERVED = record(u8="green protected", u4="block lane target", f4="share lanes per_lane capacity")
 """A movement that a phase serves and that is not always green: its chain, its `share` of that, the
-`lanes` that this share amounts to, and 1 over the chain's lanes."""
+`lanes` that this share amounts to, and 1 over the chain's lanes. It has a bit for each phase in
+which it is `green`, and for each in which it is `protected`, with no rival green."""
 
 TRIBUTARY = record(u4="block lane to_block to_lane", f4="share")
 """A chain that ends at no signal, and the `share` of its vehicles that goes on to another chain."""
@@ -51,7 +41,7 @@ class Detectors(NamedTuple):
     ahead: Array
     """float32, for each road: its stopped vehicles per lane."""
     measures: Array
-    """`MEASURES` records: scratch space for the phases of one signal."""
+    """`MEASURES` records: scratch space for the phases of one signal, and one more."""
 
 
 @helper
@@ -91,6 +81,7 @@ def gather(network: Network, detectors: Detectors) -> None:
         behind, lane, share = network.chains[tributary.block], tributary.lane, tributary.share
         chains, to_lane = network.chains[tributary.to_block], tributary.to_lane
         chains.stopped[to_lane] += share * behind.stopped[lane]
+        chains.content[to_lane] += share * behind.content[lane]
         chains.near[to_lane] += share * behind.near[lane]
         chains.moving[to_lane] += share * behind.moving[lane]
         chains.far[to_lane] += share * behind.far[lane]
@@ -110,76 +101,33 @@ def look_ahead(network: Network, detectors: Detectors) -> None:
 
 
 @helper
-def measure_phases(network: Network, detectors: Detectors, signal: Record) -> None:
-    """Sum the detectors over the movements that each phase serves."""
-    for phase in range(signal.phases):
-        queue = longest = ahead = near = moving = far = f32(0)
-        first = signal.first_phase + phase
-        for served in each(detectors.served, detectors.starts[first], detectors.starts[first + 1]):
-            chains, lane, share = network.chains[served.block], served.lane, served.share
-            queue += share * chains.stopped[lane]
-            longest = max(longest, chains.stopped[lane] * served.per_lane)
-            near += share * chains.near[lane]
-            moving += share * chains.moving[lane]
-            far += share * chains.far[lane]
-            ahead += served.lanes * detectors.ahead[served.target]
-        sums = detectors.measures[phase]
-        sums.queue, sums.longest, sums.ahead = queue, longest, ahead
-        sums.near, sums.moving, sums.far = near, moving, far
+def _service(served: Record, phase: int) -> float:
+    """Return 1 for a protected green, 1/2 for one that gives way, and 0 for a red."""
+    bit, one = np.uint64(phase), np.uint64(1)
+    return f32(0.5) * f32(((served.green >> bit) & one) + ((served.protected >> bit) & one))
 
 
 @helper
-def view_clock(signal: Record, now: int, interval: int, observation: Array, allowed: Array) -> None:
-    observation[TIME], observation[PHASE] = now, signal.phase
-    observation[GREEN_TIME] = now - signal.green_from
-    for phase in range(len(allowed)):
-        allowed[phase] = phase < signal.phases and is_allowed(signal, phase, now, interval)
-
-
-@helper
-def view_phases(signal: Record, measures: Array, observation: Array) -> None:
-    for phase in range(signal.phases):
-        sums, first = measures[phase], FIRST_MEASURE + phase * len(PHASE_MEASURES)
-        observation[first + QUEUE], observation[first + LONGEST] = sums.queue, sums.longest
-        observation[first + PRESSURE] = sums.queue - sums.ahead
-        observation[first + NEAR], observation[first + MOVING] = sums.near, sums.moving
-
-
-@helper
-def _squash(amount: float, half: float) -> float:
-    """Map any amount into [0, 1), and `half` to 1/2, so that no level of demand is out of range."""
-    return max(amount, f32(0)) / (max(amount, f32(0)) + f32(half))
-
-
-@helper
-def view_relative(
-    signal: Record, measures: Array, now: int, interval: int, observation: Array, allowed: Array
+def measure_phase(
+    network: Network, detectors: Detectors, signal: Record, phase: int, beyond: int, sums: Record
 ) -> None:
-    """Describe the green phase and the red one next in line, whatever the junction's shape.
+    """Sum the detectors over the service that `phase` gives and the phase `beyond` does not.
 
-    Next in line is the allowed phase with the most pressure, counting vehicles about to stop.
+    Beyond NO_PHASE, every green counts in full.
     """
-    allowed[KEEP], allowed[SWITCH] = is_allowed(signal, signal.phase, now, interval), False
-    signal.candidate, most = signal.urgent, f32(-np.inf)
-    for phase in range(signal.phases):
-        is_open = is_allowed(signal, phase, now, interval)
-        claim = measures[phase].queue + measures[phase].moving - measures[phase].ahead
-        if phase != signal.phase and (is_open or not signal.cyclic):
-            allowed[SWITCH] |= is_open
-            if claim > most and (is_open or now < signal.green_from + signal.min_green):
-                signal.candidate, most = phase, claim
-
-    green, waiting = measures[signal.phase], measures[signal.candidate]
-    observation[0] = _squash(green.near, 3)
-    observation[1] = _squash(waiting.queue, 10)
-    observation[2] = _squash(signal.stopped - green.queue - waiting.queue, 15)
-    if len(observation) > len(COMPACT_INPUTS):
-        observation[3] = _squash(green.queue, 10)
-        observation[4] = _squash(green.far - green.near, 3)
-        observation[5] = _squash(green.longest, 6)
-        observation[6] = _squash(green.ahead, 10)
-        observation[7] = _squash(waiting.near, 6)
-        observation[8] = _squash(waiting.far - waiting.near, 6)
-        observation[9] = _squash(waiting.longest, 6)
-        observation[10] = _squash(waiting.ahead, 10)
-        observation[11] = _squash(f32(now) - signal.green_from, 20)
+    queue = longest = ahead = near = moving = far = content = passable = f32(0)
+    first, seconds = signal.first_phase + phase, f32(detectors.near_seconds)
+    for served in each(detectors.served, detectors.starts[first], detectors.starts[first + 1]):
+        gain = max(_service(served, phase) - _service(served, beyond), f32(0))
+        weight = f32(1) if beyond == NO_PHASE else gain
+        chains, lane, share = network.chains[served.block], served.lane, weight * served.share
+        queue += share * chains.stopped[lane]
+        longest = max(longest, weight * chains.stopped[lane] * served.per_lane)
+        near += share * chains.near[lane]
+        moving += share * chains.moving[lane]
+        far += share * chains.far[lane]
+        content += share * chains.content[lane]
+        passable += share * min(chains.near[lane], served.capacity * seconds)
+        ahead += weight * served.lanes * detectors.ahead[served.target]
+    sums.queue, sums.longest, sums.ahead, sums.passable = queue, longest, ahead, passable
+    sums.near, sums.moving, sums.far, sums.content = near, moving, far, content

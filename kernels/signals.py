@@ -11,12 +11,13 @@ MAX_PHASES = 63
 SIGNAL = record(
     u4="first_group end_group first_movement end_movement first_phase",
     i4="phases phase urgent candidate",
-    f4="clearance startup min_green max_red hold green_from switch_by reward_scale stopped",
+    f4="clearance startup min_green max_red hold green_from switch_by mean_flow stopped",
     b1="cyclic",
 )
 """`hold` is the least time between two changes. Unless the phase changes to `urgent` by
-`switch_by`, some movement will be red for too long. A movement's `green` has a bit for each phase
-that serves it, and its `home` is the phase that answers for its red time, or -1."""
+`switch_by`, some movement will be red for too long. `mean_flow` is the vehicles a second that reach
+it. A movement's `green` has a bit for each phase that serves it, and its `home` is the phase that
+answers for its red time, or -1."""
 
 
 @helper

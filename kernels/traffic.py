@@ -7,25 +7,23 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .ctm import Network, add_to, cross_junctions, move_cells
-from .detectors import (
-    CLOCK_VIEW,
-    PHASES_VIEW,
-    SWITCH,
-    Detectors,
-    gather,
-    look_ahead,
-    measure_phases,
-    survey,
-    view_clock,
-    view_phases,
-    view_relative,
-)
+from .detectors import Detectors, gather, look_ahead, survey
 from .jit import Array, Record, f32, helper, kernel, record
 from .lanes import LANES, bits_less, broadcast, lesser, load, store, total
 from .protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
 from .rng import random_bits, uniform
 from .short_loops import each
 from .signals import find_deadline, request_phase, show_phase
+from .views import (
+    CLOCK_VIEW,
+    PHASES_VIEW,
+    RELATIVE_VIEW,
+    SWITCH,
+    line_up,
+    view_clock,
+    view_phases,
+    view_relative,
+)
 
 TRAFFIC_METRICS = (
     *("delay", "travel_time", "vehicles", "arrivals"),
@@ -34,6 +32,9 @@ TRAFFIC_METRICS = (
 
 CENSUS_SECONDS = 5
 """Vehicles are counted this often, so waits are known to within half of it."""
+
+# A reward of -1 stands for 5 s of a queue that delays each vehicle by 100 s.
+_UNIT_REWARD = 5 * 100
 
 TOTALS = record(
     f8="demanded arrived road_delay signal_delay outside_delay presence longest_wait",
@@ -154,7 +155,8 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
             stopped += network.chains[group.block].stopped[group.lane]
         signal.stopped = stopped
         totals.signal_delay += on_road
-        exchange.reward[agent] = -(on_road + outside) * signal.reward_scale
+        # By Little's law, the mean queue over the mean flow is a delay, whatever the demand.
+        exchange.reward[agent] = -(on_road + outside) / (signal.mean_flow * f32(_UNIT_REWARD))
     for chains in network.chains:
         store(chains.delay, 0, broadcast(0))
         store(chains.waited, 0, broadcast(0))
@@ -186,22 +188,21 @@ def _take_census(sim: TrafficState) -> None:
 
 @helper
 def tell_agents(sim: TrafficState, exchange: Exchange) -> None:
-    """Turn the readings of the chains, from this model or another, into rewards and observations."""
-    now, measures = sim.totals[0].time, sim.detectors.measures
+    """Turn the chains' readings, from this model or another, into rewards and observations."""
+    now, network, detectors = sim.totals[0].time, sim.network, sim.detectors
     _reward(sim, exchange)
     if sim.view_kind != CLOCK_VIEW:
-        look_ahead(sim.network, sim.detectors)
+        look_ahead(network, detectors)
     for agent in range(len(sim.signals)):
         signal = sim.signals[agent]
         observation, allowed = exchange.observation[agent], exchange.allowed[agent]
-        if sim.view_kind != CLOCK_VIEW:
-            measure_phases(sim.network, sim.detectors, signal)
-        if sim.view_kind > PHASES_VIEW:
-            view_relative(signal, measures, now, sim.interval, observation, allowed)
+        if sim.view_kind == RELATIVE_VIEW:
+            line_up(network, detectors, signal, now, sim.interval, allowed)
+            view_relative(network, detectors, signal, now, observation)
         else:
             view_clock(signal, now, sim.interval, observation, allowed)
         if sim.view_kind == PHASES_VIEW:
-            view_phases(signal, measures, observation)
+            view_phases(network, detectors, signal, observation)
 
 
 @helper
@@ -210,10 +211,10 @@ def obey_agents(sim: TrafficState, exchange: Exchange) -> None:
     now = sim.totals[0].time
     for agent in range(len(sim.signals)):
         signal, choice = sim.signals[agent], exchange.action[agent, 0]
-        if sim.view_kind <= PHASES_VIEW:
-            phase = int(choice) if 0 <= choice < signal.phases else signal.phase
-        else:
+        if sim.view_kind == RELATIVE_VIEW:
             phase = signal.candidate if choice == SWITCH else signal.phase
+        else:
+            phase = int(choice) if 0 <= choice < signal.phases else signal.phase
         request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)
 
 
@@ -234,7 +235,7 @@ def _empty(network: Network, rng: Array) -> None:
     for chains in network.chains:
         for field in chains.backlog, chains.inflow, chains.outflow, chains.held, chains.stopped:
             store(field, 0, broadcast(0))
-        for field in chains.delay, chains.waited, chains.presence, chains.arrived:
+        for field in chains.delay, chains.waited, chains.presence, chains.arrived, chains.content:
             store(field, 0, broadcast(0))
         for field in chains.started, chains.turned_in, chains.near, chains.moving, chains.far:
             store(field, 0, broadcast(0))

@@ -10,6 +10,7 @@ from .controllers import (
     LongestQueue,
     MaxPressure,
     OwnPlan,
+    SumoActuated,
     Webster,
 )
 from .fuzzy import FuzzyActorCritic
@@ -29,6 +30,7 @@ __all__ = [
     "MaxPressure",
     "OwnPlan",
     "Rules",
+    "SumoActuated",
     "Webster",
     "input_scaling",
 ]

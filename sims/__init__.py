@@ -4,6 +4,7 @@ from .acrobot import Acrobot
 from .base import Simulator
 from .cart_pole import CartPole
 from .continuous_car import MountainCarContinuous
+from .grids import Arterial, Grid
 from .mountain_car import MountainCar, MountainCarPaper
 from .pendulum import Pendulum
 from .scenario import Scenario
@@ -12,7 +13,9 @@ from .traffic import Intersection, Traffic
 
 __all__ = [
     "Acrobot",
+    "Arterial",
     "CartPole",
+    "Grid",
     "Intersection",
     "MountainCar",
     "MountainCarContinuous",

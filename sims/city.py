@@ -56,7 +56,7 @@ class Flow(NamedTuple):
 
 
 class Drivers(NamedTuple):
-    """The mean vehicle. In a queue that is leaving at speed v, one passes each gap + length / v s."""
+    """The mean vehicle. As a queue leaves at speed v, one passes each gap + length / v s."""
 
     gap: float
     length: float

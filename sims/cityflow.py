@@ -119,7 +119,7 @@ class _Flow:
 
 
 def read_cityflow(path: Path) -> dict[str, Any]:
-    """Return what `Scenario` takes, from a config file or a folder of roadnet.json and flow.json."""
+    """Return what `Scenario` takes, from a config or a folder of roadnet.json and flow.json."""
     notes: list[str] = []
     roadnet_path, flow_path = _find_files(path, notes)
     roadnet, listed = _read(roadnet_path, _Roadnet), _read(flow_path, list[_Flow])
@@ -179,7 +179,7 @@ def _checked(adapter: TypeAdapter[Content], values: Any) -> Content:
 
 
 def _timed(number: int, flow: _Flow) -> Flow:
-    """A flow sends a vehicle at its start, and then at each interval up to and including its end."""
+    """A flow sends a vehicle at its start, then at each interval up to and including its end."""
     span = LONGEST_RUN if flow.end_time == -1 else flow.end_time - flow.start_time
     if span < 0:
         raise ValueError(f"flow {number}: it ends before it starts")
@@ -271,7 +271,7 @@ def _connect(junction: _Junction, streets: dict[str, Street]) -> dict[Turn, Cros
 
 
 def _conflicts(junction: _Junction) -> dict[Turn, set[Turn]]:
-    """Where two ways cross while both are green, straight on goes before left, and left before right."""
+    """Where two green ways cross, straight on goes before left, and left before right."""
     links, conflicts = junction.road_links, defaultdict(set)
     greens = {frozenset(phase.available_road_links) for phase in junction.traffic_light.lightphases}
     ways = {n: link.lane_links[0].points for n, link in enumerate(links) if link.lane_links}

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,9 @@ def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) 
     movements["green"] = [green.get(turn) or otherwise(*turn) for turn in layout.turns]
     movements["home"] = [homes.get(turn, -1) for turn in layout.turns]
     leads, tributaries = _tributaries(layout)
-    detectors = _detectors(layout.network, junctions, served, tributaries)
+    detectors = _detectors(
+        layout.network._replace(movements=movements), junctions, served, tributaries
+    )
     return Phasing(junctions, movements, leads, detectors)
 
 
@@ -70,8 +73,8 @@ def _by_stages(junction: Junction) -> Junction:
 
 def _by_first(scenario: Scenario, name: str, junction: Junction, count: int | None) -> Junction:
     kept, dropped = junction.phases[:count], junction.phases[count:] if count else []
-    served = scenario.turns_named(name, sum(kept, junction.always_green)) if dropped else set()
-    if lost := sorted(scenario.turns_named(name, sum(dropped, [])) - served):
+    served = scenario.turns_named(name, chain(junction.always_green, *kept)) if dropped else set()
+    if lost := sorted(scenario.turns_named(name, chain(*dropped)) - served):
         raise ValueError(
             f"junctions.{name}: its first {count} phases leave out '{' > '.join(lost[0])}'"
         )
@@ -126,10 +129,13 @@ def _detectors(
     network: Network, junctions: Mapping[str, Junction], lists: list[list[int]], tributaries: Array
 ) -> Detectors:
     """`lists` holds the movements that each phase serves, signal after signal."""
-    movements = network.movements[[m for phase in lists for m in phase]]
+    listed = [m for phase in lists for m in phase]
+    movements = network.movements[listed]
     groups, served = network.groups[movements["group"]], np.zeros(len(movements), SERVED)
     served[["block", "lane"]] = groups[["block", "lane"]]
-    served[["target", "share"]] = movements[["target", "share"]]
+    served[["green", "target", "share"]] = movements[["green", "target", "share"]]
+    served["protected"] = served["green"] & ~_opposed(network)[listed]
+    served["capacity"] = groups["capacity"]
     served["lanes"], served["per_lane"] = movements["share"] * groups["lanes"], 1 / groups["lanes"]
     queueing = network.groups["road"][: network.approaches]
     return Detectors(
@@ -139,5 +145,13 @@ def _detectors(
         tributaries=tributaries,
         inner_roads=np.intersect1d(served["target"], queueing),
         ahead=np.zeros(len(network.roads), np.float32),
-        measures=np.zeros(max(len(j.phases) for j in junctions.values()), MEASURES),
+        measures=np.zeros(max(len(j.phases) for j in junctions.values()) + 1, MEASURES),
     )
+
+
+def _opposed(network: Network) -> Array:
+    """Return, for each movement, a bit for each phase in which one of its rivals is green."""
+    movements, phases = network.movements, np.zeros(len(network.movements), np.uint64)
+    yielding = np.arange(len(movements)).repeat(movements["end_rival"] - movements["first_rival"])
+    np.bitwise_or.at(phases, yielding, movements["green"][network.rivals])
+    return phases

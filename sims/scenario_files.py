@@ -8,6 +8,8 @@ from typing import Any
 
 from .files import read_text, read_toml
 
+SCENARIO_SUFFIXES = ".toml", ".json", ".sumocfg", ".xml", ".gz"
+
 # A line with a cell "time" and a separator beside it.
 _HEADER = re.compile(r'^(?:[ "]*time[ "]*([,;\t|])|.*([,;\t|]) *"?time[ "]*(?:\2|$))', re.I | re.M)
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?", re.IGNORECASE)

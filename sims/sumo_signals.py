@@ -111,7 +111,7 @@ def _longest_run(flags: Sequence[bool], seconds: Sequence[float]) -> float:
 
 
 def between(old: str, new: str, clearance: int, amber: float) -> list[tuple[str, int]]:
-    """Return the states that lead from one phase to another, with their seconds: amber, then red."""
+    """Return the states from one phase to another, with their seconds: amber, then red."""
 
     def state(ending: str) -> str:
         pairs = zip(old, new, strict=True)

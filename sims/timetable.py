@@ -73,7 +73,7 @@ def _flows(network: Network, starting: Array) -> Array:
 
 
 def _recorded(layout: Layout, trips: Trips, seconds: int) -> Timetable:
-    """Send each vehicle down its route at free speed, and note in which order it meets each fork."""
+    """Send each vehicle down its route at free speed, and note its turn at each fork."""
     network = layout.network
     roads, groups = network.roads.copy(), network.groups.copy()
     road, target, time, is_first = _visits(layout, trips, seconds)
@@ -99,14 +99,14 @@ def _recorded(layout: Layout, trips: Trips, seconds: int) -> Timetable:
     return Timetable(np.diff(edges).tolist(), starting, flows, departures, network)
 
 
-def _places(sizes: Array) -> tuple[Array, Array]:
+def places(sizes: Array) -> tuple[Array, Array]:
     """For lists of these sizes laid end to end, return each item's list and its place in that."""
     owner = np.arange(len(sizes)).repeat(sizes)
     return owner, np.arange(len(owner)) - (sizes.cumsum() - sizes)[owner]
 
 
 def _visits(layout: Layout, trips: Trips, seconds: int) -> tuple[Array, Array, Array, Array]:
-    """Return, in order of time, each road that a vehicle enters, its next, when, and if it starts."""
+    """Return, in order of time, each road that a vehicle enters, its next, when, and if first."""
     if seconds > trips.known_until:
         raise ValueError(
             f"its demand was read for {trips.known_until} s, so lengthen it at its source"
@@ -122,9 +122,9 @@ def _visits(layout: Layout, trips: Trips, seconds: int) -> tuple[Array, Array, A
     free_times = layout.network.groups["free_time"][layout.network.roads["first_group"][steps]]
     elapsed = free_times.cumsum(dtype=float) - free_times
 
-    row, nth = _places(counts)
+    row, nth = places(counts)
     departs = np.array(trips.depart)[row] + nth * np.array(trips.every)[row]
-    vehicle, place = _places(sizes[routes[row]])
+    vehicle, place = places(sizes[routes[row]])
     step = (sizes.cumsum() - sizes)[routes[row]][vehicle] + place
     time = departs[vehicle] + (elapsed[step] - elapsed[step - place])
     order = time.argsort(kind="stable")
@@ -132,7 +132,7 @@ def _visits(layout: Layout, trips: Trips, seconds: int) -> tuple[Array, Array, A
 
 
 def _pick_lanes(network: Network, road: Array, target: Array) -> tuple[Array, Array]:
-    """Return each visit's group and movement, sharing out the vehicles of a turn among its lanes."""
+    """Return each visit's group and movement, sharing a turn's vehicles among its lanes."""
     movements, groups = network.movements, network.groups[network.movements["group"]]
     keys = groups["road"].astype(np.int64) * len(network.roads) + movements["target"]
     order = keys.argsort(kind="stable")

@@ -10,8 +10,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 import numpy as np
 from pydantic import Field, model_validator
 
-from fastcritic.kernels import LANES, Spaces, Timings, TrafficState, aligned_zeros
-from fastcritic.kernels import detectors as views
+from fastcritic.kernels import LANES, Spaces, Timings, TrafficState, aligned_zeros, views
 from fastcritic.kernels import traffic as kernel
 from fastcritic.kernels.ctm import Network
 from fastcritic.kernels.jit import Array
@@ -26,19 +25,24 @@ from .scenario_files import read_scenario
 from .timetable import Timetable, make_timetable
 
 Result = TypeVar("Result")
+View = Literal["detailed", "relative", "compact", "phases", "clock", "programme"]
 
-_VIEWS = {
-    "programme": views.CLOCK_VIEW,
-    "clock": views.CLOCK_VIEW,
+_RELATIVE_VIEWS = {
+    "detailed": views.DETAILED_INPUTS,
+    "relative": views.RELATIVE_INPUTS,
+    "compact": views.COMPACT_INPUTS,
+}
+_VIEWS = dict.fromkeys(_RELATIVE_VIEWS, views.RELATIVE_VIEW) | {
     "phases": views.PHASES_VIEW,
-    "relative": views.RELATIVE_VIEW,
-    "compact": views.COMPACT_VIEW,
+    "clock": views.CLOCK_VIEW,
+    "programme": views.CLOCK_VIEW,
 }
 _ARRIVALS = {"random": kernel.RANDOM, "steady": kernel.STEADY, "recorded": kernel.RECORDED}
 _TIMES = "clearance", "startup", "min_green", "max_red"
-# A reward of -1 stands for 5 s of a queue that delays each vehicle by 100 s.
-_UNIT_SECONDS, _UNIT_DELAY = 5, 100
 _MOST_COUNTS = 2**28
+_HALF_LIVES = {"hladp": ["half_life"], "fuzzy": ["rate_half_life", "shape_half_life"]}
+# So many cells take as long to step as a group, and so many groups a few times as long as learning.
+_CELLS_PER_GROUP, _GROUPS_PER_SIGNAL = 40, 200
 
 
 class Traffic(Simulator):
@@ -65,8 +69,10 @@ class Traffic(Simulator):
             "centre_rate": 1.3e-4,
             "critic_end": 0.01,
             "actor_end": 0.02,
-        }
+        },
+        "hladp": {"units": 32, "critic_rate": 0.003, "actor_rate": 0.0007, "goal_rate": 0.0015},
     }
+    training_decisions: ClassVar[int] = 1_200_000
     defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {"fuzzy": {"view": "compact"}}
 
     scenario: Scenario = Field(repr=False)
@@ -80,8 +86,9 @@ class Traffic(Simulator):
     """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
     interval: int = Field(5, ge=1, le=600)
     """Seconds between decisions."""
-    view: Literal["relative", "compact", "phases", "clock", "programme"] = "relative"
-    """What agents observe. The first two offer keep or switch, and the others a choice of phase."""
+    view: View = "detailed"
+    """What agents observe: detailed, relative or compact, to keep or switch; or phases, clock or
+    programme, to choose a phase."""
     near: float = Field(5.0, gt=0, le=60)
     """Vehicles count as near within this many seconds of the stop line."""
     phases: int | None = Field(None, ge=1)
@@ -140,8 +147,15 @@ class Traffic(Simulator):
         """Whether it is scored on recorded trips, which are the same in every episode."""
         return self.scenario.trips is not None and self.arrivals in (None, "recorded")
 
+    @property
+    def vehicles(self) -> float:
+        """How many set off in an episode, on average."""
+        ends = np.cumsum(self.timetable.periods).clip(max=self.episode_seconds)
+        ends[-1] = self.episode_seconds
+        return self.demand_scale * np.diff(ends, prepend=0) @ self.timetable.starting.sum(axis=1)
+
     def default_episodes(self, learner: str) -> int:
-        return self._episodes_for(600_000, least=20)
+        return self._episodes_for(self.training_decisions)
 
     @property
     def periodic_episodes(self) -> int:
@@ -157,9 +171,11 @@ class Traffic(Simulator):
 
     def settings_for(self, learner: str) -> dict[str, Any]:
         """The more signals share a learner, the fewer episodes it gets, and the sooner it fades."""
-        names = {"hladp": ["half_life"], "fuzzy": ["rate_half_life", "shape_half_life"]}
-        half_life = self.default_episodes(learner) / 10
-        return super().settings_for(learner) | dict.fromkeys(names.get(learner, ()), half_life)
+        settings, half_life = super().settings_for(learner), self.default_episodes(learner) / 10
+        # Rates fade only between episodes, so they start lower if one outlasts their half-life.
+        pace = min(self.training_decisions / 10 / (len(self.layout.signals) * self._censuses), 1)
+        rates = {name: pace * rate for name, rate in settings.items() if name.endswith("_rate")}
+        return settings | rates | dict.fromkeys(_HALF_LIVES.get(learner, ()), half_life)
 
     def totals(self, episodes: int) -> dict[str, int]:
         return {"simulated_seconds": episodes * self.episode_seconds}
@@ -196,15 +212,21 @@ class Traffic(Simulator):
             state.demand.arrivals[0] = kernel.RANDOM if training else kernel.RECORDED
 
     def _shared(self, make: Callable[..., Result], *arguments: Any) -> Result:
-        """Tuning makes hundreds of simulators of one scenario, and they all need the same arrays."""
+        """Tuning makes hundreds of simulators of one scenario, and all need the same arrays."""
         memo, key = self.layout.memo, (make.__name__, *arguments)
         if key not in memo:
             memo[key] = make(self.scenario, *arguments)
         return memo[key]
 
-    def _episodes_for(self, decisions: int, least: int = 1) -> int:
-        """Return how many episodes hold that many decisions of 5 s, counting every signal's."""
-        return max(round(5 * decisions / self.episode_seconds / len(self.layout.signals)), least)
+    def _episodes_for(self, decisions: int) -> int:
+        """Return how many episodes hold that many decisions of 5 s, counting every signal's.
+
+        Where signals are few and far between, the roads set the count, so that it takes no longer.
+        """
+        network = self.layout.network
+        roads = (len(network.groups) + len(network.cells) / _CELLS_PER_GROUP) / _GROUPS_PER_SIGNAL
+        size = max(len(self.layout.signals), roads)
+        return max(round(5 * decisions / self.episode_seconds / size), 1)
 
     @property
     def _censuses(self) -> int:
@@ -239,16 +261,14 @@ class Traffic(Simulator):
         signals["first_group"], signals["end_group"] = first, end
         signals["first_movement"] = groups["first_movement"][first]
         signals["end_movement"] = groups["end_movement"][end - 1]
-        # By Little's law, the mean queue over the mean flow is a delay, whatever the demand.
         arriving = np.add.reduceat(self._mean_flows[: end[-1]], first)
-        signals["reward_scale"] = 1 / (np.maximum(arriving, 0.01) * _UNIT_SECONDS * _UNIT_DELAY)
+        signals["mean_flow"] = np.maximum(arriving, 0.01)
         return signals
 
     @cached_property
     def _spaces(self) -> Spaces:
         signals = self._signals
-        if self.view in ("relative", "compact"):
-            names = views.COMPACT_INPUTS if self.view == "compact" else views.RELATIVE_INPUTS
+        if names := _RELATIVE_VIEWS.get(self.view):
             return Spaces(names, (0.0,) * len(names), (1.0,) * len(names), 2, agents=len(signals))
         phases = int(signals["phases"].max())
         highs = {"time": self.episode_seconds, "phase": phases, "green time": 60}
@@ -296,6 +316,16 @@ class Intersection(Traffic):
     """HL-ADP's junction: four phases, and random arrivals from peak to off-peak to peak."""
 
     name = "intersection"
+
+    # Its phases share no turn and it has no neighbours, so a smaller learner does as well.
+    learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "fuzzy": Traffic.learner_defaults["fuzzy"]
+    }
+    defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        **Traffic.defaults_for,
+        "hladp": {"view": "relative"},
+    }
+    training_decisions: ClassVar[int] = 600_000
 
     scenario: Scenario = Field(default_factory=_paper_scenario, repr=False)
     """The roads, junctions and demand."""

@@ -11,7 +11,7 @@ import fastcritic
 from fastcritic import Intersection, Traffic
 from fastcritic import kernels as k
 from fastcritic.genetic import evolve
-from fastcritic.kernels import detectors
+from fastcritic.kernels import views
 from fastcritic.learners import (
     Actuated,
     AdvancedMaxPressure,
@@ -75,8 +75,8 @@ def test_detectors_count_queues_and_approaching_vehicles():
     road = Stepper(one_lane(0.2))
 
     def measures():
-        values = road.exchange.observation[0, detectors.FIRST_MEASURE :]
-        return dict(zip(detectors.PHASE_MEASURES, values, strict=False))
+        values = road.exchange.observation[0, views.FIRST_MEASURE :]
+        return dict(zip(views.PHASE_MEASURES, values, strict=False))
 
     road.step(GREEN, 100)
     assert measures() == approx(

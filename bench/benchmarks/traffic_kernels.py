@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 import fastcritic
 from fastcritic import kernels as k
-from fastcritic.kernels.detectors import measure_phases, survey
+from fastcritic.kernels.detectors import survey
 from fastcritic.kernels.signals import request_phase
+from fastcritic.kernels.views import view_phases
 from fastcritic.learners import Actuated
 
 from .repeat import repeated
@@ -23,7 +24,9 @@ KERNELS = {
     "ration": ration,
     "simulate_second": lambda n, s, c, e, rng: k.simulate_second(s, rng),
     "survey": lambda n, s, c, e, rng: survey(s.network, s.detectors),
-    "measure_phases": lambda n, s, c, e, rng: measure_phases(s.network, s.detectors, s.signals[0]),
+    "view_phases": lambda n, s, c, e, rng: view_phases(
+        s.network, s.detectors, s.signals[0], e.observation[0]
+    ),
     "request_phase": lambda n, s, c, e, rng: request_phase(
         s.network, s.signals[0], n % 4, s.signals[0].green_from + 10, 5, s.deadlines
     ),

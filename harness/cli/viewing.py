@@ -4,23 +4,55 @@ from pathlib import Path
 
 import fastcritic
 
-from .shared import app, print_report
+from .shared import Assignments, app, parse_settings, print_report
 
 
 @app.command
-def show(run: Path, /, *, json: bool = False) -> None:
-    """Print a run's settings and results.
+def show(source: str, /, *, assignments: Assignments = (), json: bool = False) -> None:
+    """Print a run's settings and results, or what a scenario holds and what was simplified.
 
     Args:
-        run: The run file.
-        json: Print the results as one JSON object.
+        source: A run file, or a network: a name from `fastcritic list`, TOML, CityFlow or SUMO.
+        assignments: `sim.NAME=VALUE`, for a scenario. Repeatable.
+        json: Print one JSON object.
     """
-    from ..listing import describe_run
+    from ..listing import describe_run, describe_scenario, is_scenario
 
-    loaded = fastcritic.load(run)
+    if is_scenario(source):
+        print(describe_scenario(source, parse_settings(assignments), json))
+        return
+    if assignments:
+        raise ValueError("--set goes with a scenario, not a run")
+    loaded = fastcritic.load(source)
     if not json:
         print(describe_run(loaded), end="\n\n")
     print_report(loaded.report(), json)
+
+
+@app.command(name="map")
+def draw_map(
+    sim: str,
+    /,
+    *,
+    out: Path = Path("map.png"),
+    run: Path | None = None,
+    controller: str | None = None,
+    force: bool = False,
+    assignments: Assignments = (),
+) -> None:
+    """Draw a road network coloured by density, as a picture or an animation.
+
+    Args:
+        sim: A road network: a name from `fastcritic list`, TOML, CityFlow or SUMO.
+        out: A PNG, PDF or SVG of an episode's mean, or a GIF of its course.
+        run: The run whose first policy controls the signals.
+        controller: A controller in its place. By default, the scenario's own plan.
+        force: Overwrite the picture.
+        assignments: `NAME=VALUE` for the controller, `sim.NAME=VALUE` for the network. Repeatable.
+    """
+    settings = parse_settings(assignments)
+    fastcritic.density_map(sim, out, run, controller=controller, settings=settings, force=force)
+    print(out)
 
 
 @app.command(name="list")
