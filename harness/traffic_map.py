@@ -62,11 +62,11 @@ class DensityMap:
             for piece in _cut(shape, count, aside)
         ]
         self.figure = Figure((7.2, 6), dpi=100, layout="constrained")
-        self._ax = self.figure.add_subplot(aspect="equal", facecolor="#30343a")
+        self._ax = self.figure.add_subplot(aspect="equal", facecolor="#d9dbde")
         self._lines = LineCollection(
             lines,
             linewidths=max(550 * aside / max(extent, 1), 0.5),
-            cmap="RdYlGn_r",
+            cmap="plasma",
             norm=PowerNorm(0.6, 0, max(road.jam_density for road in roads)),
         )
         self._ax.add_collection(self._lines)

@@ -102,9 +102,10 @@ def look_ahead(network: Network, detectors: Detectors) -> None:
 
 @helper
 def _service(served: Record, phase: int) -> float:
-    """Return 1 for a protected green, 1/2 for one that gives way, and 0 for a red."""
+    """Return 1 for a protected green, 3/4 for one that gives way, and 0 for a red."""
     bit, one = np.uint64(phase), np.uint64(1)
-    return f32(0.5) * f32(((served.green >> bit) & one) + ((served.protected >> bit) & one))
+    green, protected = f32((served.green >> bit) & one), f32((served.protected >> bit) & one)
+    return f32(0.75) * green + f32(0.25) * protected
 
 
 @helper

@@ -57,22 +57,22 @@ def _squash(amount: float, half: float) -> float:
 
 
 @helper
+def _claim(sums: Record) -> float:
+    """A phase's claim to be next rests on its queue, what it could pass at once, and what comes."""
+    return sums.queue + f32(3) * sums.passable + (sums.far - sums.near) - f32(0.3) * sums.ahead
+
+
+@helper
 def line_up(
     network: Network, detectors: Detectors, signal: Record, now: int, interval: int, allowed: Array
 ) -> None:
-    """Measure the green phase and what each red one would add to it, and name the `candidate`.
-
-    That is the allowed phase that would relieve most pressure, counting vehicles about to stop.
-    """
+    """Measure the green phase and what each red one would add to it, and name the `candidate`."""
     allowed[KEEP], allowed[SWITCH] = is_allowed(signal, signal.phase, now, interval), False
     signal.candidate, most = signal.urgent, f32(-np.inf)
     for phase in range(signal.phases):
         sums, is_red = detectors.measures[phase], phase != signal.phase
         measure_phase(network, detectors, signal, phase, signal.phase if is_red else NO_PHASE, sums)
-        is_open, claim = (
-            is_allowed(signal, phase, now, interval),
-            sums.queue + sums.moving - sums.ahead,
-        )
+        is_open, claim = is_allowed(signal, phase, now, interval), _claim(sums)
         if is_red and (is_open or not signal.cyclic):
             allowed[SWITCH] |= is_open
             if claim > most and (is_open or now < signal.green_from + signal.min_green):

@@ -1,0 +1,93 @@
+import json
+from pathlib import Path
+
+import pytest
+from city_files import cityflow_flow, cityflow_roadnet, write_cityflow
+from pytest import approx
+
+import fastcritic
+from fastcritic.registry import make_sim
+
+
+def scored(path, **options):
+    return fastcritic.evaluate(path, controller="plan", **options).runs[0]
+
+
+@pytest.mark.parametrize(
+    ("timing", "vehicles"),
+    [
+        ({"startTime": 0, "endTime": 100}, 11),
+        ({"startTime": 7, "endTime": 7}, 1),
+        ({"startTime": 3000, "endTime": -1}, 60),
+        ({"startTime": 0, "endTime": 10, "interval": 2.5}, 5),
+    ],
+)
+def test_a_flow_emits_up_to_and_including_its_end(timing, vehicles):
+    assert scored(write_cityflow([cityflow_flow(**timing)]))["vehicles"] == vehicles
+
+
+def test_the_empty_phase_is_the_clearance_and_widths_shorten_roads():
+    scenario = make_sim(write_cityflow(), {}).scenario
+    junction = scenario.junction("c")
+    assert (len(junction.phases), junction.clearance) == (2, 5)
+    assert [stage.seconds for stage in junction.programme] == [5, 30, 20]
+    # The road beyond takes in the 20 m across the junction.
+    assert scenario.road("s_out").length == approx(290 + 20, rel=0.01)
+
+
+def test_a_config_names_its_files_relative_to_any_likely_start():
+    folder = write_cityflow()
+    config = {"dir": "city/", "roadnetFile": "roadnet.json", "flowFile": "flow.json"}
+    (folder / "config.json").write_text(json.dumps(config), encoding="utf-8-sig")
+    assert scored(folder / "config.json") == scored(folder)
+
+
+def test_a_trip_may_end_before_the_signal():
+    flows = [cityflow_flow(endTime=100), cityflow_flow(["e_in"], endTime=100)]
+    result = scored(write_cityflow(flows))
+    assert result["vehicles"] == 22
+    assert result["arrivals"] == approx(22, abs=0.01)
+
+
+def test_training_resamples_the_trips_and_scoring_replays_them():
+    with fastcritic.train(write_cityflow(), episodes=6, out="run.h5") as run:
+        demanded = run.episodes["vehicles"][0]
+        assert len(set(demanded)) > 3
+        assert demanded.mean() == approx(360, rel=0.1)
+        assert run.report().runs[0]["vehicles"] == 360
+    assert scored(Path("city"), settings={"sim.demand_scale": 1.5})["vehicles"] == 540
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda net, flow: flow.update(route=["n_in", "lost"]), "flow.json: flow 0: .*'lost'"),
+        (lambda net, flow: flow.update(route=["n_in", "e_out"]), "flow 0: no way leads"),
+        (lambda net, flow: flow.update(interval=0), "flow 0: its interval"),
+        (lambda net, flow: flow.update(startTime=9, endTime=2), "ends before it starts"),
+        (lambda net, flow: flow.pop("vehicle"), r"flow.json: \[0\].vehicle"),
+        (lambda net, flow: net["roads"].pop(0), r"roadnet.json: .*roadLinks\[0\]: no road 'n_in'"),
+        (lambda net, flow: net["roads"].append(net["roads"][0]), "'n_in': it is listed twice"),
+        (lambda net, flow: net["intersections"].pop(), "no intersection 'w'"),
+        (lambda net, flow: net["intersections"][0]["roadLinks"].pop(), "no roadLink 3"),
+        (lambda net, flow: net["roads"][0]["points"][0].update(y=1e9), "roads.n_in.length"),
+    ],
+)
+def test_an_inconsistent_file_is_refused_by_element(spoil, message):
+    roadnet, flow = cityflow_roadnet(), cityflow_flow()
+    spoil(roadnet, flow)
+    with pytest.raises(ValueError, match=message):
+        make_sim(write_cityflow([flow], roadnet), {})
+
+
+@pytest.mark.parametrize("name", ["roadnet.json", "flow.json"])
+@pytest.mark.parametrize("content", [b"", b'[{"vehicle": {"len', b"[" * 100_000, b"\xff\xfe\xfd"])
+def test_a_broken_file_is_named(name, content):
+    (write_cityflow() / name).write_bytes(content)
+    with pytest.raises(ValueError, match=name):
+        make_sim(Path("city"), {})
+
+
+def test_a_flood_of_vehicles_is_refused_before_any_is_made():
+    with pytest.raises(ValueError, match="its vehicles pass along more than"):
+        make_sim(write_cityflow([cityflow_flow(interval=0.001)] * 100), {})
