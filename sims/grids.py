@@ -15,7 +15,7 @@ _HEADINGS = {"east": (1, 0), "north": (0, 1), "west": (-1, 0), "south": (0, -1)}
 _LEFT, _STRAIGHT, _RIGHT = 1, 0, -1
 _PERIODS, _PERIOD_SECONDS = 6, 600
 _TURNING = 0.15
-# So much of each inner road's traffic ends there, and as much starts, whatever the city's size.
+# Beside each inner road's flow, this much more starts there, and as much ends.
 _LOCAL = 0.15
 _PLAN = [25, 10, 25, 10]
 
@@ -66,9 +66,9 @@ def _road(city: _Blueprint, start: _Node, heading: int, dice: random.Random) -> 
     # As many turn off a street as turn onto it, so that each keeps its mean flow.
     left, right = (vary(_TURNING * min(across / own, 1)) for _ in range(2))
     shares = {_LEFT: left, _STRAIGHT: 1 - left - right, _RIGHT: right}
-    ends = _LOCAL if city.has(start) else 0
+    ends = _LOCAL / (1 + _LOCAL) if city.has(start) else 0
     turns = {_road_name(end, heading + side): (1 - ends) * share for side, share in shares.items()}
-    starting = vary(city.flow * own * (ends or 1))
+    starting = vary(city.flow * own * (_LOCAL if ends else 1))
     return road | {
         "to": _junction_name(end),
         "turns": turns,

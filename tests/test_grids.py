@@ -27,8 +27,9 @@ def test_a_grid_follows_its_settings_and_its_seed():
 def test_every_street_carries_its_flow_however_far_in_it_lies(sim):
     groups = sim.layout.network.groups[: sim.layout.network.approaches]
     hourly = 3600 * np.bincount(groups["road"], sim.timetable.flows[0, : len(groups)])
-    across = [name.endswith(("north", "south")) for name in sim.layout.roads[: len(hourly)]]
-    assert hourly == approx(sim.flow * np.where(across, sim.cross_flow, 1), rel=0.15)
+    for name, flow in zip(sim.layout.roads, hourly, strict=False):
+        expected = sim.flow * (sim.cross_flow if name.endswith(("north", "south")) else 1)
+        assert flow * (1 - sim.scenario.road(name).ends) == approx(expected, rel=1e-3)
 
 
 def test_one_policy_serves_other_shapes_and_beats_their_plans():

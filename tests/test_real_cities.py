@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,14 +22,18 @@ def references(simulator):
     return [pytest.param(row, id=row["scenario"]) for row in rows]
 
 
-def under_plan(name, **options):
-    path = next((DATA / name).glob("*.sumocfg"), DATA / name)
-    return fastcritic.evaluate(path, controller="plan", **options).runs[0]
+def path_of(reference):
+    folder = DATA / reference["scenario"]
+    return next(folder.glob("*.sumocfg"), folder)
+
+
+def under_plan(reference):
+    return fastcritic.evaluate(path_of(reference), controller="plan").runs[0]
 
 
 @pytest.mark.parametrize("reference", references("cityflow"))
 def test_cityflow_sets(reference):
-    here = under_plan(reference["scenario"])
+    here = under_plan(reference)
     flows = json.loads((DATA / reference["scenario"] / "flow.json").read_text())
     ends = [min(flow["endTime"] % 10**9, 3599.999) for flow in flows]
     counts = [
@@ -40,7 +46,10 @@ def test_cityflow_sets(reference):
 
 @pytest.mark.parametrize("reference", references("sumo"))
 def test_sumo_sets(reference):
-    here, inside = (under_plan(reference["scenario"], engine=name) for name in ("ctm", "sumo"))
+    # SUMO repeats itself exactly only in a process that has not run it before.
+    options = "--controller", "plan", "--engine", "sumo", "--json"
+    command = sys.executable, "-m", "fastcritic", "evaluate", path_of(reference), *options
+    here, (inside,) = under_plan(reference), json.loads(subprocess.check_output(command))["runs"]
     assert here["vehicles"] == inside["vehicles"] == int(reference["vehicles"])
     assert here["travel_time"] == approx(float(reference["plan_travel_time"]), rel=0.25)
     for name in "travel_time", "delay":

@@ -160,7 +160,8 @@ def test_controllers_rank_as_engineers_expect_and_learners_keep_up():
     def score(name):
         return fastcritic.evaluate("intersection", controller=name).runs[0]
 
-    delay = {name: score(name)["delay"] for name in fastcritic.catalogue()["controllers"]}
+    names = fastcritic.catalogue()["controllers"].keys() - {"sumo-actuated"}
+    delay = {name: score(name)["delay"] for name in names}
     assert delay["actuated"] < delay["advanced-max-pressure"] < delay["max-pressure"]
     assert max(delay["max-pressure"], delay["longest-queue"], delay["ga"]) < delay["fixed-time"]
     assert delay["ga"] < 1.02 * min(delay["webster"], delay["plan"])

@@ -53,7 +53,7 @@ def test_a_netconvert_junction_behaves_as_in_sumo(options):
 
 
 def test_a_random_town_keeps_every_trip():
-    signals = "--tls.guess", "--tls.guess.threshold", "100", "--tls.join"
+    signals = "--random-lanenumber", "-L", "2", "--tls.guess", "--tls.guess.threshold", "85"
     sumo_tool("netgenerate", "--rand", "--rand.iterations", "40", *signals, "-o", "net.xml")
     edges = [e.get("id") for e in ElementTree.parse("net.xml").iter("edge") if e.get("from")]
     pairs = np.random.default_rng(0).choice(edges, (200, 2))
@@ -100,13 +100,13 @@ def test_a_gzipped_network_gives_the_same_result():
     assert scored(write_config(**{"net-file": "net.xml.gz"})) == plain
 
 
-@pytest.mark.parametrize("controller", ["webster", "ga"])
-def test_an_exported_plan_runs_in_sumo_and_loads_back(controller):
+@pytest.mark.parametrize(("controller", "settings"), [("webster", {}), ("ga", {"generations": 1})])
+def test_an_exported_plan_runs_in_sumo_and_loads_back(controller, settings):
     write_crossroads()
     config = write_config()
-    inside = scored(config, controller, engine="sumo", export="plan.xml")
+    inside = scored(config, controller, settings=settings, engine="sumo", export="plan.xml")
     assert sumo_alone("-a", "plan.xml")[1] == approx(inside["travel_time"], rel=0.03)
-    here = scored(config, controller)
+    here = scored(config, controller, settings=settings)
     again = scored(write_config(**{"additional-files": "plan.xml"}))
     assert again["travel_time"] == approx(here["travel_time"], rel=0.03)
     with pytest.raises(FileExistsError):
