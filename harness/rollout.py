@@ -61,8 +61,9 @@ class Rollout:
         self.learner_state: Any = learner.build(sim.spaces, saved, seed)
         self.exchange = kernels.new_exchange(sim.spaces)
         self.episode_dtype = episode_dtype(sim, learner)
+        self.step_dtype = kernels.step_dtype(self.exchange)
         self.diverged = False
-        self.budget = 64
+        self.budget = max(64 // sim.spaces.agents, 1)
         """The decisions in a slice."""
         if loop is None:
             example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
@@ -71,8 +72,7 @@ class Rollout:
 
     def new_logs(self, episodes: int, record_every: int = 0) -> kernels.Logs:
         """Allocate logs for `run`. Their size does not grow past a few megabytes."""
-        row_bytes = kernels.step_dtype(self.exchange).itemsize
-        steps = 1 + _STEP_LOG_BYTES // row_bytes if record_every else 0
+        steps = 1 + _STEP_LOG_BYTES // self.step_dtype.itemsize if record_every else 0
         rows = min(episodes, _EPISODE_ROWS)
         metrics = len(self.sim.metrics) + len(self.learner.metrics)
         return kernels.new_logs(self.exchange, metrics, rows, steps, record_every)
@@ -97,8 +97,7 @@ class Rollout:
             )
             cursor["episode_rows"] = cursor["step_rows"] = 0
             episodes = unstructured_to_structured(episodes, self.episode_dtype, copy=True)
-            # As bytes, records are copied at once and not field by field.
-            yield episodes, steps.view(np.uint8).copy().view(steps.dtype)
+            yield episodes, steps.copy().view(self.step_dtype)[:, 0]
 
     def score(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:
         """Run the frozen greedy policy, yielding between slices. Return one `score_dtype` row."""

@@ -116,7 +116,9 @@ class SeedTrainer:
         self._rows["recorded"].append(index)
 
     def _checkpoint_if_due(self) -> None:
-        held = (self._recorded_steps - self.position.recorded_steps) * self._logs.steps.itemsize
+        held = (
+            self._recorded_steps - self.position.recorded_steps
+        ) * self._rollout.step_dtype.itemsize
         if held > _CHECKPOINT_BYTES or time.monotonic() > self._saved_at + _CHECKPOINT_SECONDS:
             self._checkpoint(UNFINISHED)
 

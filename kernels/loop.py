@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import Array, Record, helper, record
+from .jit import Array, helper, record
 from .protocol import (
     RUNNING,
     TERMINATED,
@@ -20,6 +20,7 @@ from .protocol import (
     step,
     summarise,
 )
+from .short_loops import each
 
 DONE, PAUSED, NEEDS_ROOM, DIVERGED = range(4)
 """Why `run_episodes` returned. After PAUSED or NEEDS_ROOM, another call carries on."""
@@ -38,7 +39,10 @@ class Logs(NamedTuple):
     episodes: Array
     """float64 (rows, columns): RETURN, STEPS, the simulator's metrics, the learner's."""
     steps: Array
-    """`step_dtype` (rows,)."""
+    """float32 (rows, columns). View it as `step_dtype`. As records, its type would differ with the
+    number of agents, and every road network would need a loop compiled for it alone."""
+    step_bytes: Array
+    """The same memory as bool, for each row's last two fields."""
     record_every: int
     """Every step of episodes N, 2N, ... (counting from 1) is logged. 0 logs none."""
 
@@ -54,30 +58,42 @@ def new_logs(
     exchange: Exchange, metrics: int, episodes: int, steps: int = 0, record_every: int = 0
 ) -> Logs:
     """Allocate logs with room for this many metrics, episodes and recorded steps."""
+    rows = np.zeros((steps, step_dtype(exchange).itemsize // 4), np.float32)
     return Logs(
         cursor=np.zeros(1, CURSOR),
         episodes=np.zeros((episodes, FIRST_METRIC + metrics)),
-        steps=np.zeros(steps, step_dtype(exchange)),
+        steps=rows,
+        step_bytes=rows.view(np.bool_),
         record_every=record_every,
     )
 
 
 @helper
-def _record_decision(row: Record, exchange: Exchange) -> None:
-    for agent in range(len(row.value)):
-        for i in range(row.observation.shape[1]):
-            row.observation[agent, i] = exchange.observation[agent, i]
-        for k in range(row.action.shape[1]):
-            row.action[agent, k] = exchange.action[agent, k]
-        row.value[agent] = exchange.value[agent]
+def _record(logs: Logs, column: int, values: Array) -> int:
+    """Write from this column of the next row, and return the column after the last."""
+    row = logs.steps[logs.cursor[0].step_rows]
+    for value in each(values, 0, len(values)):
+        row[np.uint64(column)] = value
+        column += 1
+    return column
 
 
 @helper
-def _record_result(row: Record, exchange: Exchange, outcome: int) -> None:
-    for agent in range(len(row.value)):
-        row.reward[agent] = exchange.reward[agent]
-        row.td_error[agent] = exchange.td_error[agent]
-    row.terminated, row.truncated = outcome == TERMINATED, outcome == TRUNCATED
+def _record_decision(logs: Logs, exchange: Exchange) -> None:
+    column = 0
+    for agent in range(len(exchange.value)):
+        column = _record(logs, column, exchange.observation[agent])
+    for agent in range(len(exchange.value)):
+        column = _record(logs, column, exchange.action[agent])
+    _record(logs, column + len(exchange.reward), exchange.value)
+
+
+@helper
+def _record_result(logs: Logs, exchange: Exchange, outcome: int) -> None:
+    column = _record(logs, exchange.observation.size + exchange.action.size, exchange.reward)
+    end = 4 * _record(logs, column + len(exchange.value), exchange.td_error)
+    flags = logs.step_bytes[logs.cursor[0].step_rows]
+    flags[end], flags[end + 1] = outcome == TERMINATED, outcome == TRUNCATED
 
 
 @helper
@@ -117,7 +133,7 @@ def run_episodes(
         # Both branches share one call of `act`, as every call is another inlined copy.
         if cursor.under_way:
             if recording:
-                _record_decision(logs.steps[cursor.step_rows], exchange)
+                _record_decision(logs, exchange)
             outcome = step(sim, exchange, rngs[SIM_RNG])
         else:
             reset(sim, exchange, rngs[SIM_RNG])
@@ -136,7 +152,7 @@ def run_episodes(
                 return DIVERGED
         cursor.steps += 1
         if recording:
-            _record_result(logs.steps[cursor.step_rows], exchange, outcome)
+            _record_result(logs, exchange, outcome)
             cursor.step_rows += 1
 
         if outcome != RUNNING:
