@@ -16,7 +16,7 @@ from .kernels.jit import Array
 from .kernels.trees import named_arrays
 from .plan import Plan
 from .rollout import Rollout
-from .run_format import tables
+from .run_format import LOGS, tables
 
 _SUFFIX = ".bookmark"
 
@@ -37,13 +37,14 @@ class Bookmarks:
         """Keep a rollout, some other arrays, and the rows logged since the checkpoint."""
         if isinstance(rollout.sim_state, HostedState):
             return  # Its state is in Python, out of reach.
-        logged: dict[str, Any] = {
-            name: np.concatenate([_opaque(piece) for piece in pieces])
-            for name, pieces in rows.items()
-        }
-        arrays = map(_opaque, _arrays(_states(rollout, loose)))
+        pieces = [piece for name in LOGS for piece in rows.get(name, ())]
+        counts = [sum(map(len, rows.get(name, ()))) for name in LOGS]
+        header = [*_identity(key, rollout), size_of(rollout.learner_state), *counts]
         with atomic_file(self._path(key[0])) as file:
-            np.savez(file, *arrays, key=key, size=size_of(rollout.learner_state), **logged)
+            np.save(file, header)
+            # Bare bytes, as an archive's checksums take longer than the disk does.
+            for array in (*_changing(rollout, loose), *pieces):
+                file.write(np.ascontiguousarray(_opaque(array)).data)
         self.slots.add(key[0])
 
     def restore(
@@ -52,16 +53,23 @@ class Bookmarks:
         """Fill the arrays in place and return the rows, if a bookmark follows this checkpoint."""
         if key[0] not in self.slots:
             return {}
-        with np.load(self._path(key[0]), allow_pickle=False) as saved:
-            if tuple(saved["key"]) != key:
+        with self._path(key[0]).open("rb") as file:
+            header, identity = np.load(file).tolist(), _identity(key, rollout)
+            if header[: len(identity)] != identity:
                 return {}
-            while size_of(rollout.learner_state) < saved["size"]:
+            learner_size, *counts = header[len(identity) :]
+            while size_of(rollout.learner_state) < learner_size:
                 rollout.learner_state = rollout.learner.grow(rollout.learner_state)
-            for number, array in enumerate(_arrays(_states(rollout, loose))):
-                if array.flags.writeable:
-                    _opaque(array)[...] = saved[f"arr_{number}"]
-            logs = tables(self._plan).items()
-            return {name: [saved[name].view(log.dtype)] for name, log in logs if name in saved}
+            known = tables(self._plan)
+            rows = {
+                name: np.empty(n, known[name].dtype)
+                for name, n in zip(LOGS, counts, strict=True)
+                if n
+            }
+            for array in map(_opaque, (*_changing(rollout, loose), *rows.values())):
+                saved = np.frombuffer(file.read(array.nbytes), array.dtype)
+                array[...] = saved.reshape(array.shape)
+        return {name: [logged] for name, logged in rows.items()}
 
     def clear(self) -> None:
         for file in self._folder.glob(f"[0-9]*{_SUFFIX}*"):
@@ -77,8 +85,13 @@ def size_of(state: Any) -> int:
     return sum(array.nbytes for array in _arrays(state))
 
 
-def _states(rollout: Rollout, loose: tuple[Array, ...]) -> tuple[Any, ...]:
-    return rollout.sim_state, rollout.learner_state, rollout.exchange, loose
+def _identity(key: Key, rollout: Rollout) -> list[int]:
+    return [*key, size_of(rollout.sim_state)]
+
+
+def _changing(rollout: Rollout, loose: tuple[Array, ...]) -> Iterator[Array]:
+    states = rollout.sim_state, rollout.learner_state, rollout.exchange, loose
+    return (array for array in _arrays(states) if array.flags.writeable)
 
 
 def _arrays(state: Any) -> Iterator[Array]:
@@ -86,5 +99,5 @@ def _arrays(state: Any) -> Iterator[Array]:
 
 
 def _opaque(array: Array) -> Array:
-    """View items as bare bytes, since NumPy cannot save records whose fields overlap."""
+    """View items as bare bytes, since records whose fields overlap have no buffer."""
     return array.view(f"V{array.itemsize}")

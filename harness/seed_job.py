@@ -18,7 +18,7 @@ from .workers import Job
 
 _CHECKPOINT_SECONDS = 0.1
 _CHECKPOINT_BYTES = 2**21
-_BOOKMARK_SECONDS = 2.0
+_BOOKMARK_SECONDS = 4.0
 
 
 class Position(NamedTuple):
@@ -116,9 +116,8 @@ class SeedTrainer:
         self._rows["recorded"].append(index)
 
     def _checkpoint_if_due(self) -> None:
-        held = (
-            self._recorded_steps - self.position.recorded_steps
-        ) * self._rollout.step_dtype.itemsize
+        steps = self._recorded_steps - self.position.recorded_steps
+        held = steps * self._rollout.step_dtype.itemsize
         if held > _CHECKPOINT_BYTES or time.monotonic() > self._saved_at + _CHECKPOINT_SECONDS:
             self._checkpoint(UNFINISHED)
 
@@ -136,7 +135,7 @@ class SeedTrainer:
 
     def _save_on_stopping(self) -> None:
         if self._cursor["under_way"]:
-            self._bookmark_after(_BOOKMARK_SECONDS / 4)
+            self._bookmark_after(_BOOKMARK_SECONDS / 8)
         else:
             self._checkpoint(UNFINISHED)
 
