@@ -1,8 +1,8 @@
 """Kill runs at random moments, and fill their disk. Each must resume to the unbroken run's bits.
 
-    python bench/crashes.py [long|many|recorded|traffic|disk]...
+    python bench/crashes.py [long|many|recorded|traffic|disk|stops]...
 
-Each of the four workloads takes 25 kills.
+Each of the four workloads takes 25 kills. Only `stops` is a timing, and needs a quiet machine.
 Linux only. The full disk is a small tmpfs in a mount namespace of this script's own.
 """
 
@@ -152,15 +152,17 @@ def main() -> None:
     namespace = "unshare", "--map-root-user", "--mount", sys.executable, __file__, "--in-namespace"
     with tempfile.TemporaryDirectory(dir=".") as folder:
         out = Path(folder, "run.h5")
-        for name in sys.argv[1:] or [*WORKLOADS, "disk"]:
+        for name in sys.argv[1:] or [*WORKLOADS, "disk", "stops"]:
             if name == "disk":
                 subprocess.run([*namespace, folder], check=True)
-                continue
-            runs = kill_repeatedly(WORKLOADS[name], out, KILLS, random.Random())
-            stops = signal.SIGINT, signal.SIGTERM
-            slowest = max(seconds_to_stop(WORKLOADS[name], out, stop) for stop in stops)
-            outcome = f"{KILLS} kills in {runs} runs, the same bits; stops in {slowest:.2f} s"
-            print(f"{name}: {outcome}", flush=True)
+            elif name == "stops":
+                for label, workload in WORKLOADS.items():
+                    stops = signal.SIGINT, signal.SIGTERM
+                    slowest = max(seconds_to_stop(workload, out, stop) for stop in stops)
+                    print(f"{label}: stops within {slowest:.2f} s", flush=True)
+            else:
+                runs = kill_repeatedly(WORKLOADS[name], out, KILLS, random.Random())
+                print(f"{name}: {KILLS} kills in {runs} runs, the same bits", flush=True)
 
 
 if __name__ == "__main__":
