@@ -20,35 +20,9 @@ from fastcritic.reports import text_table
 Train = Callable[..., fastcritic.Run]
 
 SOLVED = -110
-THIN, REFINING = {"coverage": 0.45}, {"strained_coverage": 0.84}
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "defaults": {},
-    "no centre or width learning": {"centre_rate": 0, "width_rate": 0},
-    "no merging": {"merge_distance": 0},
-    "with TD-driven insertion": REFINING,
-    "coverage 0.45": THIN,
-    "coverage 0.45, with TD-driven insertion": THIN | REFINING,
-    "no traces": {"trace_decay": 0},
-    "no actor in δ": {"advantage_weight": 0},
-    "new rules start at 0": {"inheritance": 0},
-    "new rules inherit all": {"inheritance": 1},
-    "printed shape equations and rates": {
-        "exact_gradient": False,
-        "centre_rate": 0.05,
-        "width_rate": 0.03,
-    },
-    "summed weights on merging": {"sum_on_merge": True},
-    "printed noise": {"noise": 1, "noise_from_value": True},
-    "no cut on firing": {"min_firing": 1e-12},
-    "shapes learn every step": {"shape_interval": 1, "centre_rate": 5e-5, "width_rate": 6e-6},
-    "four times the centre rate": {"centre_rate": 8.4e-4},
-    "preset compact": dict(fastcritic.FuzzyActorCritic.presets["compact"]),
-}
-
-
 LONG_RUNS: dict[str, tuple[int, dict[str, Any]]] = {
     "defaults": (16, {}),
-    "with TD-driven insertion": (8, REFINING),
+    "with TD-driven insertion": (8, {"strained_coverage": 0.84}),
     "the actor keeps its full rate": (4, {"actor_end": 1}),
 }
 
@@ -89,18 +63,6 @@ def in_gymnasium(train: Train) -> str:
     return text_table(["500 episodes, scored in Gymnasium", "result"], rows)
 
 
-def ablations(train: Train) -> str:
-    rows = []
-    for name, settings in ABLATIONS.items():
-        run = train(seeds=200, settings=settings)
-        returns = np.nan_to_num(run.final["return"], nan=-200)
-        rules = estimate(run.episodes["rules"][:, -1], np.mean, digits=0)
-        solving = estimate(episodes_to_solve(train, seeds=100, settings=settings), digits=0)
-        rows.append([name, successes(returns >= SOLVED), estimate(returns), rules, solving])
-    header = ["500 episodes", "seeds at -110", "median return", "mean rules", "first at -110"]
-    return text_table(header, rows)
-
-
 def long_runs(train: Train) -> str:
     rows = []
     for name, (seeds, settings) in LONG_RUNS.items():
@@ -112,7 +74,7 @@ def long_runs(train: Train) -> str:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (in_gymnasium, ablations, long_runs)}
+    studies = {study.__name__: study for study in (in_gymnasium, long_runs)}
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run.h5")
         train = partial(fastcritic.train, sim="mountain-car", record="none", out=out, force=True)

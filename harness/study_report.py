@@ -137,7 +137,7 @@ def _cells(row: Row) -> dict[str, str]:
         "setting": row.cell.setting.replace("|", r"\|"),
         "diverged": str(diverged) if diverged else "",
         "IQM": text(row.iqm, _score),
-        "on target": text(row.success, "{:.0%}".format),
+        "on target": text(row.success, _percent),
         "episodes to solve": text(
             row.episodes_to_solve, partial(_episodes, row.cell.plan.episodes)
         ),
@@ -150,6 +150,10 @@ def _cells(row: Row) -> dict[str, str]:
 def _score(value: float) -> str:
     """Small values keep their digits, so that an interval shows which side of 0 it ends on."""
     return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+
+
+def _percent(share: float) -> str:
+    return f"{round(100 * share, 1):g}%"
 
 
 def _episodes(most: int, value: float) -> str:
