@@ -26,7 +26,7 @@ def against_sumo() -> None:
     rows = []
     for config in sorted(DATA.glob("*/*.sumocfg")):
         peer = sys.executable, Path(__file__).parent / "peers/libsumo_city.py", config
-        theirs, ours = float(subprocess.check_output(peer)), simulated_per_second(config, 30, 3)
+        theirs, ours = float(subprocess.check_output(peer)), simulated_per_second(config, 100, 5)
         rows.append([config.stem, round(ours), round(theirs), round(ours / theirs)])
     print(text_table(["set", "simulated s/s here", "libsumo meso", "ratio"], rows))
 

@@ -8,9 +8,10 @@ Amounts are in vehicles and rates in vehicles per second.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .jit import Array, Record, f32, helper, kernel, record
-from .lanes import LANES, Lanes, broadcast, if_less, lesser, load, store
+from .lanes import LANES, Lanes, bits_less, broadcast, if_less, if_zero, lesser, load, store
 from .short_loops import each
 
 CLOSED = np.inf
@@ -24,6 +25,8 @@ _GAPLESS_FLOW = 0.4
 _WAKE = 0.75
 # A share that has faded to this is dropped, as it could still block a whole road.
 _LEAST_SHARE = 1e-3
+# Most stop lines are red or all but empty at any moment. With less than this, one is skipped.
+_LEAST_VEHICLES = 1e-4
 
 ROAD = record(
     u4="first_group end_group first_feeder end_feeder first_choice end_choice next_choice",
@@ -39,7 +42,7 @@ GROUP = record(
     f8="entered departed",
     u4="road block lane head first_movement end_movement oldest"
     " first_choice end_choice next_choice",
-    f4="share lanes capacity hold opens_at sending free_time pool",
+    f4="share lanes capacity hold sending free_time pool",
 )
 """`block` and `lane` locate its chain, and `head` the cell at its stop line, which passes at most
 `capacity`. `share` is its part of its road's inflow. Each movement may keep `hold` vehicles there
@@ -50,11 +53,9 @@ MOVEMENT = record(
     u8="green",
     u4="group target first_rival end_rival",
     i4="home",
-    f4="share priority held limit flow passed recent opens_at closed_at",
+    f4="share priority held flow opens_at closed_at",
 )
-"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group.
-Rivals give way to its `recent` flow."""
-
+"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group."""
 
 _CHAIN_FIELDS = (
     "last_row",  # the row of the cell at which vehicles enter, counted from the stop line
@@ -64,6 +65,7 @@ _CHAIN_FIELDS = (
     "most_space",  # (w·dt / dx) N, where one cell holds N when jammed
     "exits",  # 1 if every vehicle leaves the network at its end, else 0
     "lead",  # the seconds from its end to the signal whose detectors cover it
+    "opens_at",  # when the first of its movements is or was let go
     "clock",  # the expected arrivals that must pass before the next random one
     "backlog",  # vehicles waiting outside the network
     "room",  # what the entry cell can receive in the coming second
@@ -77,11 +79,12 @@ _CHAIN_FIELDS = (
 )
 CHAINS = np.dtype(
     [(name, np.float32, (LANES,)) for name in _CHAIN_FIELDS]
-    + [(name, np.uint32) for name in ("first_row", "shared_rows", "rows")]
-    + [("pad", np.uint8, 52)],
+    + [("group", np.uint32, (LANES,))]
+    + [(name, np.uint32) for name in ("first_row", "rows")]
+    + [("pad", np.uint8, 56)],
     align=True,
 )
-"""A block of chains. Its first `shared_rows` rows hold no chain's entry cell."""
+"""A block of chains."""
 
 
 class Network(NamedTuple):
@@ -97,8 +100,11 @@ class Network(NamedTuple):
     """uint32: the movements into each road."""
     rivals: Array
     """uint32: the movements to which each gives way."""
-    fed_roads: Array
-    """uint32: the roads that have feeders, the outside excepted."""
+    wakes: Array
+    """float32, in whole blocks: each movement's latest flow, which fades. Rivals give way to it."""
+    busy_groups: Array
+    busy_roads: Array
+    """uint32: scratch lists of the groups that send, and the roads that receive, in one second."""
     choices: Array
     """uint8: at each fork in turn, the branch that each recorded vehicle takes."""
     approaches: int
@@ -113,7 +119,8 @@ def _top_up(network: Network, fork: Record, branches: Array, first: int, end: in
     """
     kept, others = fork.pool / (fork.pool + f32(1)), f32(0)
     for branch in each(branches, first, end):
-        branch.share = branch.share * kept if branch.share * kept > _LEAST_SHARE else 0
+        share = branch.share * kept
+        branch.share = share if share > f32(_LEAST_SHARE) else f32(0)
         others += branch.share
     chosen: Record = branches[first + network.choices[fork.next_choice]]
     chosen.share += f32(1) - others
@@ -124,32 +131,41 @@ def _top_up(network: Network, fork: Record, branches: Array, first: int, end: in
 
 
 @helper
-def _gap_share(network: Network, movement: Record) -> float:
+def _limit(network: Network, group: Record, movement: Record, until: float) -> float:
+    """Return the most that a movement may pass, for its green and the gaps among its rivals."""
+    limit = group.capacity * min(max(until - movement.opens_at, f32(0)), f32(1))
     opposing = f32(0)
     for rival in each(network.rivals, movement.first_rival, movement.end_rival):
-        other: Record = network.movements[rival]
-        opposing += other.recent
-    return max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
+        opposing += network.wakes[rival]
+    return limit * max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
 
 
 @helper
-def _offer(network: Network, group: Record, until: float) -> None:
-    """Set each movement's `flow` to what it would pass if the roads ahead were empty."""
-    chains, lane, capacity = network.chains[group.block], group.lane, group.capacity
-    spare = capacity * min(until - group.opens_at, f32(1))
-    # Vehicles held at the stop line go first.
-    for movement in each(network.movements, group.first_movement, group.end_movement):
-        movement.limit = capacity * min(max(until - movement.opens_at, f32(0)), f32(1))
-        if movement.end_rival > movement.first_rival:
-            movement.limit *= _gap_share(network, movement)
-        movement.flow = min(movement.held, movement.limit, spare)
-        spare -= movement.flow
-    group.sending = min(network.cells[group.head] * chains.ratio[lane], spare)
-    while group.pool < group.sending:
+def _offer(network: Network, group: Record, until: float, roads: int) -> int:
+    """Set each movement's `flow` to what it would pass if the roads ahead were empty.
+
+    This adds those roads to the `busy_roads`, and returns their new count.
+    """
+    chains, lane = network.chains[group.block], group.lane
+    spare = group.capacity * min(until - chains.opens_at[lane], f32(1))
+    if chains.held[lane] > 0:  # These go first.
+        for m in range(group.first_movement, group.end_movement):
+            movement = network.movements[m]
+            movement.flow = min(movement.held, _limit(network, group, movement, until), spare)
+            spare -= movement.flow
+    group.sending = sending = min(network.cells[group.head] * chains.ratio[lane], spare)
+    while group.pool < sending:
         _top_up(network, group, network.movements, group.first_movement, group.end_movement)
-    for movement in each(network.movements, group.first_movement, group.end_movement):
-        movement.flow = min(movement.flow + movement.share * group.sending, movement.limit)
-        network.roads[movement.target].wanted += movement.flow
+    for m in range(group.first_movement, group.end_movement):
+        movement = network.movements[m]
+        ready = movement.flow + movement.share * sending
+        if ready > 0:
+            movement.flow = flow = min(ready, _limit(network, group, movement, until))
+            road: Record = network.roads[movement.target]
+            network.busy_roads[np.uint64(roads)] = movement.target
+            roads += (road.wanted == 0) & (flow > 0)
+            road.wanted += flow
+    return roads
 
 
 @kernel
@@ -162,7 +178,7 @@ def ration(movements: Array, feeders: Array, supply: float) -> None:
     level = f32(0)
     for _ in range(len(feeders)):
         spare, weight = f32(supply), f32(0)
-        for m in feeders:
+        for m in each(feeders, 0, len(feeders)):
             if movements[m].flow <= level * movements[m].priority:
                 spare -= movements[m].flow
             else:
@@ -170,8 +186,15 @@ def ration(movements: Array, feeders: Array, supply: float) -> None:
         if weight == 0 or spare <= level * weight:
             break
         level = spare / weight
-    for m in feeders:
+    for m in each(feeders, 0, len(feeders)):
         movements[m].flow = min(movements[m].flow, level * movements[m].priority)
+
+
+@helper
+def _within(amount: float, share: float, room: float) -> float:
+    """Cut `amount` until this share of it fits the room."""
+    room = max(room, f32(0))
+    return room / share if amount * share > room else amount
 
 
 @helper
@@ -181,9 +204,7 @@ def _limit_inflow(network: Network, road: Record) -> None:
     while road.pool < supply:
         _top_up(network, road, network.groups, road.first_group, road.end_group)
     for group in each(network.groups, road.first_group, road.end_group):
-        room = network.chains[group.block].room[group.lane]
-        if supply * group.share > room:
-            supply = room / group.share
+        supply = _within(supply, group.share, network.chains[group.block].room[group.lane])
     if supply < road.wanted:
         ration(network.movements, network.feeders[road.first_feeder : road.end_feeder], supply)
 
@@ -193,44 +214,63 @@ def _transfer(network: Network, group: Record) -> None:
     """Advance the group, first in first out, as far as its most hindered movement lets it."""
     sending = group.sending
     for movement in each(network.movements, group.first_movement, group.end_movement):
-        room = max(movement.flow + group.hold - movement.held, f32(0))
-        if sending * movement.share > room:
-            sending = room / movement.share
-    held = passed = f32(0)
+        sending = _within(sending, movement.share, movement.flow + group.hold - movement.held)
+    held = departed = f32(0)
+    m = group.first_movement
     for movement in each(network.movements, group.first_movement, group.end_movement):
         ready = movement.held + movement.share * sending
-        movement.passed = min(movement.flow, ready)
-        movement.held = ready - movement.passed
-        movement.recent = max(movement.passed, movement.recent * f32(_WAKE) - f32(_LEAST_SHARE))
-        network.roads[movement.target].inflow += movement.passed
-        held, passed = held + movement.held, passed + movement.passed
+        passed = min(movement.flow, ready)
+        movement.held, movement.flow = ready - passed, 0
+        network.wakes[m] = max(passed, network.wakes[m])
+        network.roads[movement.target].inflow += passed
+        held, departed, m = held + movement.held, departed + passed, m + np.uint32(1)
     chains = network.chains[group.block]
     chains.outflow[group.lane], chains.held[group.lane] = sending, held
-    group.departed += passed
+    group.departed += departed
     group.pool -= sending
 
 
+@helper
+def _list_busy_groups(network: Network, until: float) -> int:
+    """List the groups with a green and something at the stop line, and return their count."""
+    count = 0
+    for chains in network.chains:
+        waiting = load(network.cells, chains.first_row) + load(chains.held, 0)
+        waiting = if_less(load(chains.opens_at, 0), until, waiting, 0)
+        busy = bits_less(_LEAST_VEHICLES, waiting - waiting * load(chains.exits, 0))
+        while busy:
+            network.busy_groups[np.uint64(count)] = chains.group[trailing_zeros(busy)]
+            count, busy = count + 1, busy & (busy - 1)
+    return count
+
+
 @kernel
-def cross_junctions(network: Network, now: int) -> None:
-    """Work out each chain's `outflow` and `inflow` in the second that starts `now`."""
-    until, roads = f32(now + 1), network.roads
-    roads[-1].wanted = roads[-1].inflow = 0
-    for group in each(network.groups, 0, network.approaches):
-        if group.opens_at < until:
-            _offer(network, group, until)
-    for r in each(network.fed_roads, 0, len(network.fed_roads)):
-        road: Record = roads[r]
+def cross_junctions(network: Network, now: int) -> float:
+    """Set each chain's `outflow` and `inflow` in the second that starts `now`.
+
+    Returns the vehicles whose trips end at a junction.
+    """
+    until, outside = f32(now + 1), network.roads[-1]
+    outside.wanted, outside.inflow = 1, 0  # As if it were listed, so that it never is.
+    groups, roads = _list_busy_groups(network, until), 0
+    for g in network.busy_groups[:groups]:
+        roads = _offer(network, network.groups[g], until, roads)
+    for r in network.busy_roads[:roads]:
+        road: Record = network.roads[r]
         if road.wanted > road.sure_supply:
             _limit_inflow(network, road)
-    for group in each(network.groups, 0, network.approaches):
-        if group.opens_at < until:
-            _transfer(network, group)
-    for r in each(network.fed_roads, 0, len(network.fed_roads)):
-        road = roads[r]
+    for block in range(len(network.wakes) // LANES):
+        faded = load(network.wakes, block) * _WAKE - _LEAST_SHARE
+        store(network.wakes, block, if_less(faded, 0, 0, faded))
+    for g in network.busy_groups[:groups]:
+        _transfer(network, network.groups[g])
+    for r in network.busy_roads[:roads]:
+        road = network.roads[r]
         for group in each(network.groups, road.first_group, road.end_group):
             network.chains[group.block].inflow[group.lane] = group.share * road.inflow
         road.pool -= road.inflow
         road.wanted = road.inflow = 0
+    return outside.inflow
 
 
 @helper
@@ -259,6 +299,7 @@ def _admit(chains: Record) -> Lanes:
     store(chains.backlog, 0, left)
     add_to(chains.waited, left)
     add_to(chains.turned_in, inflow)
+    store(chains.inflow, 0, broadcast(0))
     # This difference is exact, so however a long backlog rounds, no vehicle is lost.
     return inflow + (backlog - left) + _TRICKLE
 
@@ -271,25 +312,21 @@ def move_cells(cells: Array, chains: Record) -> None:
     leaving = load(chains.exits, 0) * _sending(chains, cell)
     # The junction's outflow comes off last, so that these rows need not wait for it.
     flow_out, content, moved = leaving, broadcast(0), broadcast(0)
-    for row in range(first, first + chains.shared_rows):
-        behind = load(cells, row + 1)
+    entering, entry, rows_left = _admit(chains), broadcast(0), load(chains.last_row, 0)
+    last = first + chains.rows - 1
+    for row in range(first, last + 1):
+        behind = load(cells, min(row + 1, last))
         flow_in = lesser(_sending(chains, behind), space(chains, cell))
-        store(cells, row, cell - flow_out + flow_in)
+        # A chain meets its entry where no rows are left. The cells beyond it stay empty.
+        updated = cell - flow_out + if_zero(rows_left, entering, flow_in)
+        store(cells, row, updated)
+        entry, flow_in = if_zero(rows_left, updated, entry), if_zero(rows_left, 0, flow_in)
         content, moved, cell, flow_out = content + cell, moved + flow_out, behind, flow_in
-
-    # In the last rows, each chain meets its entry. Cells beyond it stay empty.
-    entering, entry, last_row = _admit(chains), broadcast(0), load(chains.last_row, 0)
-    for row in range(chains.shared_rows, chains.rows):
-        behind = load(cells, first + min(row + 1, chains.rows - 1))
-        flow_in = lesser(_sending(chains, behind), space(chains, cell))
-        flow_in = if_less(row, last_row, flow_in, 0)
-        updated = cell - flow_out + if_less(row, last_row, flow_in, entering)
-        store(cells, first + row, if_less(last_row, row, 0, updated))
-        entry = if_less(last_row, row, entry, updated)
-        content, moved, cell, flow_out = content + cell, moved + flow_out, behind, flow_in
+        rows_left -= 1
     outflow = load(chains.outflow, 0)
+    store(chains.outflow, 0, broadcast(0))
     store(cells, first, load(cells, first) - outflow)
-    entry -= if_less(last_row, 1, outflow, 0)
+    entry -= if_zero(load(chains.last_row, 0), outflow, 0)
 
     room = lesser(space(chains, entry), load(chains.capacity, 0))
     store(chains.room, 0, if_less(room, 0, 0, room))

@@ -157,6 +157,16 @@ def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> An
 
 
 @intrinsic
+def if_zero(typing: Any, values: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then if values == 0 else otherwise`, lane by lane."""
+
+    def emit(builder: Any, values: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", values, _VECTOR(None)), then, otherwise)
+
+    return _lanes(values, then, otherwise), _lowering(emit)
+
+
+@intrinsic
 def bits_less(typing: Any, left: Any, right: Any) -> Any:
     """Return an integer whose bit n is set if `left < right` in lane n."""
 

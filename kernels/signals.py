@@ -30,14 +30,14 @@ def show_phase(network: Network, signal: Record, phase: int, now: int, lost: flo
     """Close the movements that `phase` does not serve, and open its red ones after `lost` s."""
     signal.phase = phase
     for group in each(network.groups, signal.first_group, signal.end_group):
-        group.opens_at, network.chains[group.block].outflow[group.lane] = CLOSED, 0
+        opens_at = f32(CLOSED)
         for movement in each(network.movements, group.first_movement, group.end_movement):
             if is_green(movement, phase):
                 movement.opens_at = min(movement.opens_at, f32(now) + f32(lost))
             elif movement.opens_at != CLOSED:
                 movement.opens_at, movement.closed_at = CLOSED, now
-                movement.flow = movement.passed = movement.recent = 0
-            group.opens_at = min(group.opens_at, movement.opens_at)
+            opens_at = min(opens_at, movement.opens_at)
+        network.chains[group.block].opens_at[group.lane] = opens_at
 
 
 @helper

@@ -124,10 +124,9 @@ def simulate_second(sim: TrafficState, rng: Array) -> None:
             add_to(chains.started, load(chains.backlog, 0) - before)
     else:
         _replay_arrivals(sim)
-    cross_junctions(network, totals.time)
+    totals.arrived += cross_junctions(network, totals.time)
     for b in range(len(network.chains)):
         move_cells(network.cells, network.chains[b])
-    totals.arrived += network.roads[-1].inflow
     totals.time += 1
 
 
@@ -230,12 +229,13 @@ def _rewind(forks: Array, shuffled: bool, rng: Array) -> None:
 
 @helper
 def _empty(network: Network, rng: Array) -> None:
-    for row in range(len(network.cells) // LANES):
-        store(network.cells, row, broadcast(0))
+    for array in network.cells, network.wakes:
+        for block in range(len(array) // LANES):
+            store(array, block, broadcast(0))
     for chains in network.chains:
-        for field in chains.backlog, chains.inflow, chains.outflow, chains.held, chains.stopped:
+        for field in chains.backlog, chains.opens_at, chains.held, chains.stopped, chains.content:
             store(field, 0, broadcast(0))
-        for field in chains.delay, chains.waited, chains.presence, chains.arrived, chains.content:
+        for field in chains.delay, chains.waited, chains.presence, chains.arrived:
             store(field, 0, broadcast(0))
         for field in chains.started, chains.turned_in, chains.near, chains.moving, chains.far:
             store(field, 0, broadcast(0))
@@ -243,9 +243,9 @@ def _empty(network: Network, rng: Array) -> None:
         for lane in range(LANES):
             chains.clock[lane] = _exponential(rng)
     for group in network.groups:
-        group.entered = group.departed = group.oldest = group.opens_at = 0
+        group.entered = group.departed = group.oldest = 0
     for movement in network.movements:
-        movement.held = movement.flow = movement.passed = movement.recent = movement.opens_at = 0
+        movement.held = movement.opens_at = 0
 
 
 @reset.register(TrafficState)

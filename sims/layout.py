@@ -10,6 +10,7 @@ import numpy as np
 from fastcritic.kernels import LANES, aligned_zeros
 from fastcritic.kernels.ctm import CHAINS, GROUP, MOVEMENT, ROAD, Network
 from fastcritic.kernels.jit import Array
+from fastcritic.kernels.lanes import blocks_for
 
 if TYPE_CHECKING:
     from .scenario import Junction, Road, Scenario, Turn
@@ -58,12 +59,19 @@ def lay_out(scenario: Scenario) -> Layout:
     feeding = np.bincount(movements["target"], minlength=len(number))
     set_ranges(records, "feeder", feeding)
     records["sure_supply"][:-1] = [0 if r.end else r.lanes * r.capacity / 3600 for r in roads]
-    feeders = np.argsort(movements["target"], kind="stable").astype(np.uint32)
-    fed_roads = np.flatnonzero(feeding[:-1]).astype(np.uint32)
-    choices = np.zeros(0, np.uint8)
-    approaches = int(np.count_nonzero(groups["end_movement"] > groups["first_movement"]))
     network = Network(
-        cells, chains, records, groups, movements, feeders, rivals, fed_roads, choices, approaches
+        cells=cells,
+        chains=chains,
+        roads=records,
+        groups=groups,
+        movements=movements,
+        feeders=np.argsort(movements["target"], kind="stable").astype(np.uint32),
+        rivals=rivals,
+        wakes=np.zeros(blocks_for(len(movements)) * LANES, np.float32),
+        busy_groups=np.zeros(len(groups), np.uint32),
+        busy_roads=np.zeros(len(records), np.uint32),
+        choices=np.zeros(0, np.uint8),
+        approaches=int(np.count_nonzero(groups["end_movement"] > groups["first_movement"])),
     )
 
     road_ranks = np.array([rank.get(road.end, len(rank)) for road in roads])
@@ -152,7 +160,6 @@ def _chains(groups: Array, roads: list[Road]) -> tuple[Array, Array]:
     starts = np.arange(0, len(groups), LANES)
     chains = aligned_zeros(starts.shape, CHAINS)
     chains["rows"] = rows = counts[order][starts]
-    chains["shared_rows"] = np.minimum.reduceat(counts[order], starts) - 1
     chains["first_row"] = rows.cumsum() - rows
     if rows.sum() * LANES > _MOST_CELLS:
         raise ValueError(f"the network needs more than {_MOST_CELLS:,} cells")
@@ -162,6 +169,7 @@ def _chains(groups: Array, roads: list[Road]) -> tuple[Array, Array]:
 
     chains["ratio"], chains["last_row"] = 1, -1  # For the lanes that no group takes.
     for field, values in {
+        "group": np.arange(len(groups)),
         "last_row": counts - 1,
         "ratio": speed / cell_length,
         "wave": wave / cell_length,

@@ -337,5 +337,5 @@ def _fresh_copy(network: Network) -> Network:
         copied[:] = array
         return copied
 
-    changing = "cells", "chains", "roads", "groups", "movements"
+    changing = set(Network._fields) - {"feeders", "rivals", "choices", "approaches"}
     return network._replace(**{name: copy(getattr(network, name)) for name in changing})

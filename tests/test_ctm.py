@@ -83,7 +83,7 @@ def merge(first, second, supply, **junction):
     }
     road = Stepper(textbook(roads, [["a", "b"]], junction=junction))
     road.step(GREEN, 600)
-    return road.network.movements["passed"]
+    return road.network.wakes[:2]
 
 
 def test_a_merge_shares_supply_by_capacity():
@@ -124,7 +124,7 @@ def diverge(shares, phases, **narrow):
 def test_a_diverge_is_first_in_first_out():
     road = diverge([0.6, 0.4], [["in"]], capacity=360)
     road.step(GREEN, 300)
-    assert road.network.movements["passed"] == approx([0.15, 0.10], abs=1e-5)
+    assert road.network.wakes[:2] == approx([0.15, 0.10], abs=1e-5)
 
 
 def test_a_red_turn_blocks_a_shared_lane_once_a_whole_vehicle_waits():
