@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import fastcritic
-from fastcritic.intervals import bootstrap_interval
+from fastcritic.intervals import estimate
 from fastcritic.reports import text_table
 
 DATA = Path(os.environ["FASTCRITIC_TRAFFIC_DATA"])
@@ -23,21 +23,23 @@ METRICS = "delay", "travel_time", "longest_wait"
 
 def compare(name: str, folder: Path) -> None:
     config = next((DATA / name).glob("*.sumocfg"), None)
-    sim, engine = config or (DATA / name if (DATA / name).exists() else name), "sumo" if config else "ctm"
+    engine = "sumo" if config else "ctm"
+    sim = config or (DATA / name if (DATA / name).exists() else name)
     with fastcritic.train(sim, seeds=SEEDS, threads=1, out=folder / f"{name}.h5") as run:
         training = run.report().seconds / SEEDS
         reports = [fastcritic.evaluate(sim, run, engine=engine)]
     for controller in fastcritic.catalogue()["controllers"]:
         if config or controller != "sumo-actuated":
-            reports.append(fastcritic.evaluate(sim, controller=controller, seeds=SEEDS, engine=engine))
+            reports.append(
+                fastcritic.evaluate(sim, controller=controller, seeds=SEEDS, engine=engine)
+            )
     rows = [[report.learner, *(cell(report, metric) for metric in METRICS)] for report in reports]
     print(f"{name} in {engine}, after {training:.1f} s of training a seed")
     print(text_table(["", *METRICS], rows), end="\n\n", flush=True)
 
 
 def cell(report: fastcritic.Report, metric: str) -> str:
-    values = np.array([run[metric] for run in report.runs])
-    return "{:.1f} [{:.1f}, {:.1f}]".format(values.mean(), *bootstrap_interval(values))
+    return estimate([run[metric] for run in report.runs], np.mean)
 
 
 with tempfile.TemporaryDirectory() as scratch:

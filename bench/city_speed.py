@@ -43,7 +43,9 @@ def on_grids() -> None:
         sim.build()
         memory = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        rows.append([signals, 1e3 * loading / signals, 1e9 / speed / signals, memory / signals / 1e3])
+        rows.append(
+            [signals, 1e3 * loading / signals, 1e9 / speed / signals, memory / signals / 1e3]
+        )
     print(text_table(["signals", "ms to make each", "ns a second each", "kB of state each"], rows))
 
 
