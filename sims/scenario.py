@@ -18,6 +18,7 @@ from pydantic import (
 from fastcritic.kernels.jit import Array
 from fastcritic.kernels.signals import MAX_PHASES
 
+from .cached_model import CachedModel
 from .layout import Layout, lay_out
 from .timetable import counts_within
 
@@ -115,7 +116,7 @@ class Defaults(RoadDefaults, Timing):
     """What roads and junctions have unless they say otherwise."""
 
 
-class Scenario(Element):
+class Scenario(Element, CachedModel):
     name: str = "traffic"
     period: Annotated[list[Span], OneOrMany, Field(min_length=1)] = [3600]
     profile: list[Annotated[float, Field(ge=0, le=100)]] = []
@@ -126,10 +127,6 @@ class Scenario(Element):
     sumo: SumoSource | None = None
     notes: list[str] = []
     """What an importer simplified or left out."""
-
-    def __eq__(self, other: object) -> bool:
-        """Pydantic's would also compare the cached arrays."""
-        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
 
     def road(self, name: str) -> Road:
         """Return a road with the defaults filled in."""

@@ -18,6 +18,7 @@ from fastcritic.kernels.signals import SIGNAL
 from fastcritic.kernels.traffic import CENSUS_SECONDS, TOTALS, TRAFFIC_METRICS, Demand
 
 from .base import Simulator
+from .cached_model import CachedModel
 from .layout import Layout
 from .phasing import Phasing, make_phasing
 from .scenario import LONGEST_RUN, Scenario, Seconds
@@ -45,7 +46,7 @@ _HALF_LIVES = {"hladp": ["half_life"], "fuzzy": ["rate_half_life", "shape_half_l
 _CELLS_PER_GROUP, _GROUPS_PER_SIGNAL = 40, 200
 
 
-class Traffic(Simulator):
+class Traffic(Simulator, CachedModel):
     """Any road network. In place of this name, give the path of a TOML, CityFlow or SUMO one."""
 
     name = "traffic"
@@ -117,10 +118,6 @@ class Traffic(Simulator):
             if signal["phases"] > 1 and signal["max_red"] < needed:
                 raise ValueError(f"junctions.{name}: its phases need a max_red of {needed:g} s")
         return self
-
-    def __eq__(self, other: object) -> bool:
-        """Pydantic's would also compare the cached arrays."""
-        return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
 
     @property
     def label(self) -> str:

@@ -19,6 +19,7 @@ def test_a_grid_follows_its_settings_and_its_seed():
     assert len(sim.scenario.roads) == 4 * 6 + 2 * (2 + 3)
     assert Grid(rows=2, columns=3, city_seed=1).scenario != sim.scenario
     assert Grid(rows=2, columns=3).scenario == sim.scenario
+    assert sim.model_copy(update={"rows": 1}).spaces.agents == 3
     with pytest.raises(ValueError, match="makes its own"):
         make_sim("grid", {"scenario": sim.scenario})
 

@@ -1,5 +1,6 @@
 import gzip
 import re
+import runpy
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -113,13 +114,14 @@ def test_an_exported_plan_runs_in_sumo_and_loads_back(controller, settings):
         scored(config, controller, export="plan.xml")
 
 
-def test_a_policy_trained_here_beats_the_programme_in_sumo():
+def test_a_policy_trained_here_beats_the_programme_in_sumo(monkeypatch):
     write_crossroads()
-    config = write_config()
-    fastcritic.train(config, episodes=1500, settings={"half_life": 150}, out="run.h5").close()
-    learned = fastcritic.evaluate(config, "run.h5", engine="sumo").runs[0]
-    assert learned["delay"] < 0.75 * scored(config, engine="sumo")["delay"]
-    assert scored(config, "sumo-actuated", engine="sumo")["vehicles"] == 300
+    monkeypatch.setattr("sys.argv", ["", str(write_config()), "--seeds", "1"])
+    reports = runpy.run_path(str(Path(__file__).parents[1] / "examples/city_table.py"))["reports"]
+    scores = {report.learner: report.runs[0] for report in reports}
+    assert scores["hladp"]["delay"] < 0.75 * scores["plan"]["delay"]
+    assert scores["sumo-actuated"]["delay"] < scores["plan"]["delay"]
+    assert {score["vehicles"] for score in scores.values()} == {300}
 
 
 def test_a_change_shows_amber_only_to_those_who_lose_their_green():

@@ -1,7 +1,7 @@
 """libsumo's mesoscopic mode on the .sumocfg given, stepped every 5 s.
 
-It runs the network's own programmes and reads no detector, which is its quickest way to run, and its
-loading is not timed. Prints simulated seconds per second.
+It runs the network's own programmes and reads no detector, which is its quickest way to run, and
+its loading is not timed. Prints simulated seconds per second.
 """
 
 import sys
