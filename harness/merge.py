@@ -69,7 +69,7 @@ def _lay_out(
 
 def _labels(labels: range, first: int, count: int) -> Array:
     block = labels[first : first + count]
-    return np.arange(block.start, block.stop, block.step, _LABEL)
+    return np.arange(block.start, block.stop, block.step, dtype=_LABEL)
 
 
 def _starts_in_file(

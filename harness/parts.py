@@ -129,8 +129,8 @@ def _column(pieces: list[Array], field: str) -> Array:
         return np.ascontiguousarray(np.concatenate(pieces))
     row, offset = pieces[0].dtype.fields[field][:2]  # type: ignore[index]
     # NumPy copies short rows several times faster as opaque items than value by value.
-    whole = {"offsets": [offset], "itemsize": pieces[0].itemsize}
-    opaque = np.dtype({"names": [field], "formats": [f"V{row.itemsize}"], **whole})
+    layout: Any = {"names": [field], "formats": [f"V{row.itemsize}"], "offsets": [offset]}
+    opaque = np.dtype(layout | {"itemsize": pieces[0].itemsize})
     return np.concatenate([rows.view(opaque)[field] for rows in pieces])
 
 

@@ -86,9 +86,9 @@ def expand(study: Study) -> list[Cell]:
     vocabularies = [_vocabulary(sims[name], method, base) for name, method, base in pairs]
     known = {key for vocabulary in vocabularies for key in vocabulary}
     for table in study.settings, study.grid, study.random, *study.variants.values():
-        for key in table:
-            if key.lower() not in known:
-                raise unknown("setting", key, sorted(known, key=lambda k: (k.count("."), k)))
+        for given in table:
+            if given.lower() not in known:
+                raise unknown("setting", given, sorted(known, key=lambda k: (k.count("."), k)))
 
     cells: dict[Any, Cell] = {}
     for (name, method, base), vocabulary in zip(pairs, vocabularies, strict=True):

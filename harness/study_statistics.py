@@ -115,7 +115,7 @@ def contenders(
     For each task with a choice, they are the baseline, the best cell, and the best of each method
     that had several settings.
     """
-    chosen = []
+    chosen: list[Cell] = []
     for group in by_task(cells, lambda cell: cell).values():
         if len(group) > 1:
             methods = [[c for c in group if c.method == m] for m in {c.method: 0 for c in group}]
