@@ -18,16 +18,6 @@ from fastcritic.reports import text_table
 
 SEEDS = 20
 RIVALS = "fixed-time", "ga", "longest-queue", "max-pressure"
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "defaults": {},
-    "gradient through J(t), as printed": {"semi_gradient": False},
-    "the actor descends J²/2": {"compare_choices": False, "squared_objective": True},
-    "no biases": {"bias": 0},
-    "no fading": {"rate_end": 1},
-    "6 units": {"units": 6},
-    "three inputs": {"sim.view": "compact"},
-    "a decision each second": {"sim.interval": 1, "gamma": 0.98},
-}
 
 
 def scores(controller: str, settings: dict[str, Any], metric: str = "delay") -> np.ndarray:
@@ -59,21 +49,6 @@ def against_controllers(train: Train) -> str:
     return text_table(["demand", "ratio", "mean", "worst seed"], rows)
 
 
-def ablations(train: Train) -> str:
-    rows = [
-        [name, estimate(train("intersection", settings=settings, episodes=150).final["delay"])]
-        for name, settings in ABLATIONS.items()
-    ]
-    for name, settings in (
-        ("fuzzy", {}),
-        ("fuzzy, no TD-driven insertion", {"strained_coverage": 0}),
-    ):
-        run = train("intersection", "fuzzy", settings=settings, episodes=150)
-        rows.append([name, estimate(run.final["delay"], digits=2)])
-    rows.append(["actuated, each second", estimate(scores("actuated", {"sim.interval": 1}))])
-    return text_table(["150 episodes", "median delay, s"], rows)
-
-
 def control_tasks(train: Train) -> str:
     rows = []
     for preset, reward in (
@@ -93,7 +68,7 @@ def control_tasks(train: Train) -> str:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (against_controllers, ablations, control_tasks)}
+    studies = {study.__name__: study for study in (against_controllers, control_tasks)}
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run.h5")
         train = partial(fastcritic.train, seeds=SEEDS, record="none", out=out, force=True)
