@@ -7,6 +7,9 @@ from cyclopts import Parameter
 
 from .shared import app
 
+# The outer application does not inherit this, and would swallow the hint on how to resume.
+app.meta.suppress_keyboard_interrupt = False
+
 
 @app.meta.default
 def import_then_run(
