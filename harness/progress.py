@@ -19,5 +19,5 @@ def progress_bar(episodes: int, wanted: bool) -> Iterator[Advance]:
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Compiling, the first time only", total=episodes)
-        yield lambda finished: bar.update(task, description="Episodes", advance=finished)
+        task = bar.add_task("Episodes", total=episodes)
+        yield lambda finished: bar.advance(task, finished)

@@ -113,8 +113,8 @@ def resume(
 
 
 def _run_to_end(writer: RunWriter, plan: Plan, threads: int, progress: bool) -> Run:
+    loop = Rollout(plan.sim, plan.learner).loop
     with progress_bar(plan.episodes * plan.seeds, progress) as advance:
-        loop = Rollout(plan.sim, plan.learner).loop
         writer.start(plan, advance)
         run_jobs(writer.jobs(loop), threads)
     seconds, run = writer.seconds, load(writer.path)

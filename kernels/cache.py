@@ -7,12 +7,14 @@ after a digest of that signature, of every kernel's source, and of the user's co
 
 import contextlib
 import hashlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import is_jitted
@@ -37,6 +39,23 @@ class _CacheOfOne(FunctionCache):
         return codegen.magic_tuple()
 
 
+class _Announcer(event.Listener):
+    """Logs the first compilation that the disk cache did not spare this process."""
+
+    has_spoken = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.has_spoken:
+            self.has_spoken = True
+            logging.getLogger("fastcritic").info("compiling for this CPU, the first time only")
+
+    def on_end(self, ended: event.Event) -> None:
+        """Numba insists on this."""
+
+
+_announcer = _Announcer()
+
+
 def compile_cached(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """Return `run_episodes`, `step` or any such function compiled for arguments like these.
 
@@ -56,10 +75,11 @@ def compile_cached(function: Callable[..., Any], *arguments: Any) -> Callable[..
         _forget_if_edited(classes)
         # Handing the GIL over at every call of Python would cost more than the step does.
         dispatcher = _dispatcher(function, signature, code, nogil=HostedState not in classes)
-        if code.functions:
-            _loops[key] = _compile_for_user(dispatcher, signature, code)
-        else:
-            _loops[key] = dispatcher.compile(signature)
+        with event.install_listener("numba:compile", _announcer):
+            if code.functions:
+                _loops[key] = _compile_for_user(dispatcher, signature, code)
+            else:
+                _loops[key] = dispatcher.compile(signature)
     return _loops[key]
 
 

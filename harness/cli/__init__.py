@@ -1,5 +1,6 @@
 """The command line. Commands import what they need, so that help comes quickly."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from .shared import app
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A fault in the input ends it with one line on standard error."""
+    logging.basicConfig(format="%(name)s: %(message)s")
+    logging.getLogger("fastcritic").setLevel(logging.INFO)
     try:
         with hearing_sigterm():
             app.meta(arguments, print_error=False, exit_on_error=False)
