@@ -24,6 +24,7 @@ from .sumo_detectors import SumoDetectors
 from .sumo_programmes import as_actuated, change, sumo_source
 
 _SUMO_DEFAULT_SEED, _SEED_STRIDE = 23423, 10_007
+_PREFIX = "fastcritic."
 _OPTIONS = {
     # No vehicle may vanish, and every one is counted.
     "time-to-teleport": -1,
@@ -35,7 +36,7 @@ _OPTIONS = {
     "random": False,
     "human-readable-time": False,
     # Outputs that the user's own files ask for must not overwrite those of the user's own runs.
-    "output-prefix": "fastcritic.",
+    "output-prefix": _PREFIX,
     "verbose": False,
     "no-warnings": True,
     "no-step-log": True,
@@ -57,7 +58,7 @@ class SumoRollout:
         if isinstance(self._state, kernels.Wrapped):
             raise ValueError("SUMO cannot run a reward or an observation of your own")
         rng, pair = kernels.seed_rng(0), (self._state, self._exchange)
-        self._reset = _bound(traffic.reset_traffic, *pair, rng)
+        self._reset = _bound(kernels.reset, *pair, rng)
         self._obey, self._tell = (
             _bound(traffic.obey_agents, *pair),
             _bound(traffic.tell_agents, *pair),
@@ -65,7 +66,7 @@ class SumoRollout:
         acting = learner.build(sim.spaces, saved), self._exchange, rng
         self._decide = partial(kernels.compile_cached(kernels.decide, *acting, True), *acting)
         self._figures = np.zeros(len(sim.metrics))
-        self._summarise = _bound(traffic.summarise_traffic, self._state, self._figures)
+        self._summarise = _bound(kernels.summarise, self._state, self._figures)
 
     def score(self, seed: int, episodes: int) -> Array:
         """Return one `score_dtype` row. Seed 0's first episode is the one SUMO runs unasked."""
@@ -153,18 +154,15 @@ class SumoRollout:
     def _take_totals(self, folder: Path) -> None:
         """SUMO's own accounts are exact, where the detectors only sample."""
         trips, edges = (
-            [
-                element.attrib
-                for element in ElementTree.parse(next(folder.glob(f"*{tag}s*"))).iter(kind)
-            ]
-            for tag, kind in (("trip", "tripinfo"), ("edge", "edge"))
+            _attributes(folder, "trips.xml", "tripinfo"),
+            _attributes(folder, "edges.xml", "edge"),
         )
         keys = "duration", "timeLoss", "departDelay", "arrival"
-        duration, loss, wait, arrival = (
-            np.array([[float(t[k]) for k in keys] for t in trips]).reshape(-1, 4).T
-        )
+        rows = np.array([[float(trip[key]) for key in keys] for trip in trips]).reshape(-1, 4)
+        # SUMO also lists a vehicle that was due at the very end, and so had no time at all.
+        duration, loss, wait, arrival = rows[rows[:, :3].any(axis=1)].T
         totals, network = self._state.totals[0], self._state.network
-        totals["demanded"], totals["arrived"] = len(trips), np.count_nonzero(arrival >= 0)
+        totals["demanded"], totals["arrived"] = len(duration), np.count_nonzero(arrival >= 0)
         totals["presence"], totals["road_delay"] = duration.sum(), loss.sum()
         totals["outside_delay"] = wait.sum()
         totals["longest_wait"] = wait.max(initial=totals["longest_wait"])
@@ -173,6 +171,9 @@ class SumoRollout:
         network.groups["entered"][network.roads["first_group"][:-1]] = counts
 
 
+def _attributes(folder: Path, output: str, tag: str) -> list[dict[str, str]]:
+    return [element.attrib for element in ElementTree.parse(folder / (_PREFIX + output)).iter(tag)]
+
+
 def _bound(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    source = getattr(function, "py_func", function)
-    return partial(kernels.compile_cached(source, *arguments), *arguments)
+    return partial(kernels.compile_cached(function, *arguments), *arguments)

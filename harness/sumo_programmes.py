@@ -37,8 +37,8 @@ def as_programmes(sim: Traffic, plan: TimedController) -> bytes:
         assert junction.sumo
         lengths, start = np.diff(ends, prepend=0), (begin + offset) % ends[-1]
         logic = Element("tlLogic", id=name, type="static", programID=plan.name, offset=f"{start:g}")
-        shown = np.flatnonzero(lengths)
-        for before, phase in zip(np.roll(shown, 1), shown, strict=True):
+        shown = np.flatnonzero(lengths).tolist()
+        for before, phase in zip([shown[-1], *shown[:-1]], shown, strict=True):
             stages = change(junction, before, phase, clearance) if before != phase else []
             green = junction.sumo.states[phase], lengths[phase] - sum(s for _, s in stages)
             for state, seconds in [*stages, green]:

@@ -137,10 +137,10 @@ def density_map(
         first, *rest = (Image.fromarray(picture.frame(state, title)) for state in moments)
         first.save(out, save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0)
     else:
-        total, count = 0.0, 0
+        total, count = np.zeros(1), 0
         for state in _spaced(states, min(5, traffic.episode_seconds)):
             total, count = total + picture.density(state), count + 1
-        picture.show(np.divide(total, count), f"{title}mean of {traffic.episode_seconds:,} s")
+        picture.show(total / count, f"{title}mean of {traffic.episode_seconds:,} s")
         picture.figure.savefig(out)
 
 

@@ -136,7 +136,7 @@ def _limit(network: Network, group: Record, movement: Record, until: float) -> f
     limit = group.capacity * min(max(until - movement.opens_at, f32(0)), f32(1))
     opposing = f32(0)
     for rival in each(network.rivals, movement.first_rival, movement.end_rival):
-        opposing += network.wakes[rival]
+        opposing += f32(network.wakes[rival])
     return limit * max(f32(1) - opposing * f32(1 / _GAPLESS_FLOW), f32(0))
 
 
@@ -179,15 +179,17 @@ def ration(movements: Array, feeders: Array, supply: float) -> None:
     for _ in range(len(feeders)):
         spare, weight = f32(supply), f32(0)
         for m in each(feeders, 0, len(feeders)):
-            if movements[m].flow <= level * movements[m].priority:
-                spare -= movements[m].flow
+            movement: Record = movements[m]
+            if movement.flow <= level * movement.priority:
+                spare -= movement.flow
             else:
-                weight += movements[m].priority
+                weight += movement.priority
         if weight == 0 or spare <= level * weight:
             break
         level = spare / weight
     for m in each(feeders, 0, len(feeders)):
-        movements[m].flow = min(movements[m].flow, level * movements[m].priority)
+        movement = movements[m]
+        movement.flow = min(movement.flow, level * movement.priority)
 
 
 @helper

@@ -129,7 +129,9 @@ def read_cityflow(path: Path) -> dict[str, Any]:
     with blaming(roadnet_path):
         junctions = _real_junctions(roadnet)
         streets = _streets(roadnet, junctions, vehicle.max_speed)
-        crossings, gives_way, signals = {}, {}, {}
+        crossings: dict[Turn, Crossing] = {}
+        gives_way: dict[Turn, set[Turn]] = {}
+        signals: dict[str, Signal] = {}
         for name, junction in junctions.items():
             with blaming(f"intersection {name!r}"):
                 crossings |= _connect(junction, streets)

@@ -55,9 +55,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 @contextlib.contextmanager
 def blaming(place: object, *kinds: type[Exception]) -> Iterator[None]:
     """Turn a ValueError, or one of these errors, into a ValueError that starts with `place`."""
+    blamed: tuple[type[Exception], ...] = ValueError, *kinds
     try:
         yield
     except RecursionError:
         raise ValueError(f"{place}: it is nested too deeply") from None
-    except (ValueError, *kinds) as error:
+    except blamed as error:
         raise ValueError(f"{place}: {error}") from None

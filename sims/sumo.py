@@ -66,9 +66,8 @@ def read_sumo(path: Path) -> dict[str, Any]:
 
     seconds = _seconds(flows, notes) if config.end is None else math.ceil(config.end - config.begin)
     gap = vehicle.tau + _DAWDLE_SECONDS * vehicle.sigma
-    drivers = Drivers(
-        gap, *[vehicle.length + vehicle.minGap] * 2, max(vehicle.accel, 0.1), _STARTUP
-    )
+    spacing = vehicle.length + vehicle.minGap
+    drivers = Drivers(gap, spacing, spacing, max(vehicle.accel, 0.1), _STARTUP)
     parts = streets, crossings, _right_of_way(conflicts, programmes), signals, flows, drivers
     known_until = LONGEST_RUN if config.end is None else min(seconds, LONGEST_RUN)
     with blaming(path):

@@ -10,6 +10,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from fastcritic.kernels.jit import Array
+
 from .city import Flow
 from .files import blaming
 from .routing import Route
@@ -44,7 +46,7 @@ class VehicleType(NamedTuple):
 
 
 # SUMO's defaults for the classes that differ much from a car.
-_CLASSES = {
+_CLASSES: dict[str, dict[str, Any]] = {
     "bus": {"length": 12.0, "maxSpeed": 27.78, "accel": 1.2},
     "coach": {"length": 14.0, "maxSpeed": 27.78, "accel": 2.0},
     "truck": {"length": 7.1, "maxSpeed": 36.11, "accel": 1.3},
@@ -77,7 +79,8 @@ def _vehicle_type(kind: str, element: Element | None = None) -> VehicleType:
     usual = VehicleType(kind)._replace(**_CLASSES.get(kind, {}))
     if element is None:
         return usual
-    given = {key: number(element, key) for key in usual._fields[1:] if key in element.attrib}
+    keys = element.attrib.keys() & usual._fields[1:]
+    given: dict[str, Any] = {key: number(element, key) for key in sorted(keys)}
     if number(element, "scale", 1) != 1:
         raise ValueError("its scale is not supported")
     return usual._replace(**given)
@@ -197,6 +200,7 @@ class Demand:
         if not poisson and rate > 1:
             raise ValueError("its probability is above 1")
         self._draw(math.ceil(span * rate))
+        times: Array
         if poisson:
             times = self._random.uniform(0, span, self._random.poisson(span * rate))
         else:

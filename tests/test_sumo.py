@@ -94,6 +94,12 @@ def test_vehicles_outside_the_window_are_reported():
     assert "30 vehicles depart after" in notes
 
 
+def test_a_vehicle_due_at_the_very_end_counts_in_neither_engine():
+    write_crossroads()
+    config = write_config("".join(f'<trip id="{t}" {TRIP} depart="{t}"/>' for t in (0, 599, 600)))
+    assert scored(config)["vehicles"] == scored(config, engine="sumo")["vehicles"] == 2
+
+
 def test_a_gzipped_network_gives_the_same_result():
     write_crossroads()
     plain = scored(write_config())
