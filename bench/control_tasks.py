@@ -1,13 +1,17 @@
-"""Each learner on each control task, scored in Gymnasium itself, as docs/control-tasks.md quotes.
+"""The learners on the control tasks, as docs/control-tasks.md, gymnasium.md and policies.md quote.
 
-Tuning used seeds from 1,000,000 up. These use seeds from 0. Name tasks to run only those.
+    python bench/control_tasks.py [tuned|general|advice]... [TASK]...
+
+Tuning used seeds from 1,000,000 up. These use seeds from 0. `general` also needs Gymnasium's
+box2d extra.
 """
 
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-import gymnasium
 import numpy as np
 from fuzzy_learning import gymnasium_return
 
@@ -15,36 +19,55 @@ import fastcritic
 from fastcritic.intervals import estimate
 from fastcritic.reports import text_table
 
-SARSA = f"{Path(__file__).parent.parent}/examples/own_learner.py:Sarsa"
+Train = Callable[..., fastcritic.Run]
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+SARSA = f"{EXAMPLES}/own_learner.py:Sarsa"
+# Where rewards are gains, its weights of 0 would never make it explore.
+SARSA_SETTINGS = {("cart-pole", SARSA): {"epsilon": 0.2}}
 TASKS = "cart-pole", "acrobot", "pendulum", "mountain-car-continuous", "mountain-car"
+NEVER_TUNED_ON = "LunarLander-v3"
+SIMULATORS = fastcritic.catalogue()["simulators"]
 
 
-def tuned(task: str, out: Path) -> str:
-    sim, rows = fastcritic.catalogue()["simulators"][task](), []
-    for learner in ["fuzzy", "hladp"] + [SARSA] * bool(sim.spaces.choices):
-        run = fastcritic.train(sim, learner, seeds=20, threads=1, out=out, force=True)
-        returns = [gymnasium_return(run.policy(seed), sim.gym_id) for seed in run.usable_seeds]
-        name = run.plan.learner.name + " (default)" * (learner == sim.default_learner)
-        figures = estimate(returns), min(returns), estimate(run.final["return"])
-        rows.append([name, run.plan.episodes, run.seconds / 20, len(returns), *figures])
-    header = [sim.gym_id, "episodes", "s a seed", "seeds", "median", "worst", "on random starts"]
-    return text_table(header, rows)
+def tuned(train: Train) -> Iterator[str]:
+    """Train with each task's own defaults, and score in Gymnasium itself."""
+    for task in [name for name in TASKS if name in sys.argv] or TASKS:
+        sim, rows = SIMULATORS[task](), []
+        for learner in ["fuzzy", "hladp"] + [SARSA] * bool(sim.spaces.choices):
+            run = train(sim, learner, seeds=20, settings=SARSA_SETTINGS.get((task, learner)))
+            returns = [gymnasium_return(run.policy(seed), sim.gym_id) for seed in run.usable_seeds]
+            name = run.plan.learner.name + " (default)" * (learner == sim.default_learner)
+            figures = estimate(returns), min(returns), estimate(run.final["return"])
+            rows.append([name, run.plan.episodes, run.seconds / 20, len(returns), *figures])
+        columns = "episodes", "s a seed", "seeds", "median", "worst", "on random starts"
+        yield text_table([sim.gym_id, *columns], rows)
 
 
-def disguised(task: str, out: Path) -> str:
-    """Train in Gymnasium, on an environment that is not recognised, with the general defaults."""
-    name, rows = fastcritic.catalogue()["simulators"][task].gym_id, []
-    sim = fastcritic.from_gymnasium(lambda: gymnasium.make(name))
+def general(train: Train) -> Iterator[str]:
+    """Train in Gymnasium, with the general defaults."""
+    sim, rows = fastcritic.from_gymnasium(NEVER_TUNED_ON), []
     for learner in "fuzzy", "hladp":
-        run = fastcritic.train(sim, learner, seeds=5, threads=1, out=out, force=True)
-        returns = run.final["return"]
-        rows.append([learner, run.seconds / 5, np.median(returns), returns.min(), returns.max()])
-    return text_table([f"{name}, disguised", "s a seed", "median", "worst", "best"], rows)
+        run = train(sim, learner, seeds=10, eval_every=0, final_episodes=20)
+        rows.append(
+            [learner, estimate(run.episodes["return"][:, 0]), estimate(run.final["return"])]
+        )
+    yield text_table([NEVER_TUNED_ON, "first episode", "final"], rows)
+
+
+def advice(train: Train) -> Iterator[str]:
+    rows = []
+    for name, rules in ("nothing", ()), ("car.rules", EXAMPLES / "car.rules"):
+        run = train("mountain-car", seeds=100, settings={"rules": rules})
+        early = np.mean(run.episodes["return"][:, :10], axis=1)
+        rows.append([name, estimate(early), estimate(run.final["return"])])
+    yield text_table(["starting from", "first ten episodes", "greedy, after 500"], rows)
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (tuned, disguised)}
+    studies = {study.__name__: study for study in (tuned, general, advice)}
     with tempfile.TemporaryDirectory() as folder:
-        for study in [name for name in studies if name in sys.argv] or studies:
-            for task in [name for name in TASKS if name in sys.argv] or TASKS:
-                print(studies[study](task, Path(folder, "run.h5")), end="\n\n", flush=True)
+        train = partial(fastcritic.train, threads=1, out=Path(folder, "run.h5"), force=True)
+        for name in [name for name in studies if name in sys.argv] or studies:
+            for table in studies[name](train):
+                print(table, end="\n\n", flush=True)

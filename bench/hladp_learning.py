@@ -55,7 +55,7 @@ def control_tasks(train: Train) -> str:
         *((None, reward) for reward in ("gymnasium", "failure", "none")),
         *(("paper", reward) for reward in ("failure", "none")),
     ):
-        run = train("cart-pole", preset=preset, settings={"sim.reward": reward})
+        run = train("cart-pole", "hladp", preset=preset, settings={"sim.reward": reward})
         returns = np.zeros(SEEDS)
         for seed in run.usable_seeds:
             returns[seed] = gymnasium_return(run.policy(seed), "CartPole-v1", episodes=20)

@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from fastcritic.kernels import Spaces
 
+FIXED_SHAPES = {"centre_rate": 0, "width_rate": 0, "merge_distance": 0, "min_width": 0.02}
+"""Fuzzy rules that stay as they were inserted. The rates of shape learning depend on the task."""
+
 
 class Simulator(BaseModel):
     """A simulator's checked settings. `build` turns them into the state that its kernels step."""

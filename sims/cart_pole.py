@@ -20,7 +20,7 @@ class CartPole(Simulator):
 
     name = "cart-pole"
     gym_id = "CartPole-v1"
-    default_learner = "hladp"
+    default_learner = "fuzzy"
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "hladp": {
             "gamma": 0.99,

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
 
+import fastcritic
 from fastcritic import Acrobot, MountainCarContinuous, Pendulum
 from fastcritic import kernels as k
 from fastcritic.envs import SimEnv
@@ -51,6 +52,14 @@ def test_starts_span_gymnasiums(sim):
         for env in (SimEnv(sim), gymnasium.make(sim.gym_id))
     )
     assert (np.abs(ours - theirs) <= 0.05 * np.ptp(theirs, axis=0)).all()
+
+
+@pytest.mark.parametrize(
+    ("sim", "floor"), [("acrobot", -85), ("pendulum", -165), ("mountain-car-continuous", 95)]
+)
+def test_the_default_learner_learns(sim, floor):
+    run = fastcritic.train(sim, seeds=2, record="none", eval_every=0, final_episodes=1000)
+    assert run.final["return"].min() > floor
 
 
 def test_draws_stay_standard_and_remember():

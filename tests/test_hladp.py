@@ -137,7 +137,9 @@ def test_cart_pole_is_gymnasiums_step_for_step():
     ],
 )
 def test_it_balances_the_pole_only_with_a_reward(preset, reward, solved):
-    run = fastcritic.train("cart-pole", seeds=6, preset=preset, settings={"sim.reward": reward})
+    run = fastcritic.train(
+        "cart-pole", "hladp", seeds=6, preset=preset, settings={"sim.reward": reward}
+    )
     count = (run.final["steps"] >= 475).sum()
     assert count >= 4 if solved else count <= 1
 
@@ -164,10 +166,10 @@ def test_a_saved_state_is_all_that_an_exact_resume_needs(sim):
 
 
 def test_a_warm_start_refuses_networks_of_another_size():
-    run = fastcritic.train("cart-pole", episodes=2)
+    run = fastcritic.train("cart-pole", "hladp", episodes=2)
     for settings in {"goals": 0}, {"units": 8}:
         with pytest.raises(ValueError, match="goals or units"):
-            fastcritic.train("cart-pole", init=run, settings=settings)
+            fastcritic.train("cart-pole", "hladp", init=run, settings=settings)
     with pytest.raises(ValueError, match="not those of mountain-car"):
         fastcritic.train("mountain-car", init=run)
 
