@@ -114,7 +114,9 @@ class GymSimulator(Simulator):
         return validated(GymSimulator, given | own, self.label)
 
 
-def from_gymnasium(source: "str | Env[Any, Any] | Callable[..., Any]", /, **settings: Any) -> Any:
+def from_gymnasium(
+    source: "str | Env[Any, Any] | Callable[..., Any]", /, **settings: Any
+) -> GymSimulator:
     """Return a `GymSimulator` for an id, a function that makes environments, or one to copy.
 
     Observations must be a Box, and actions a Discrete or a Box. To find the ranges of inputs that

@@ -121,6 +121,7 @@ def draw_memberships(ax: Axes, base: Rules, i: int) -> None:
     curves = [np.column_stack([x, curve]) for curve in degrees[_BOLD_RULES:]]
     ax.add_collection(LineCollection(curves, colors="#00000018", linewidths=0.5), autolim=False)
     ax.plot(x, degrees[:_BOLD_RULES].T)
+    ax.locator_params("x", nbins=6)
     ax.set(xlabel=_labelled(base.spaces.names, base.spaces.units, i), ylabel="membership")
 
 

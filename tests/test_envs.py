@@ -37,6 +37,20 @@ def test_the_picture_follows_the_state(name):
     assert (first != env.render()).any()
 
 
+@pytest.mark.parametrize("name", [CAR, JUNCTION])
+def test_a_vector_draws_each_copy(name):
+    single, many = (make(name, render_mode="rgb_array") for make in (gymnasium.make, two_of))
+    single.reset(seed=4)
+    many.reset(seed=3)
+    single.step(1)
+    many.step([0, 1])
+    assert [(frame == single.render()).all() for frame in many.render()] == [False, True]
+
+
+def two_of(name, **options):
+    return gymnasium.make_vec(name, 2, **options)
+
+
 def network():
     return parallel_env(ARTERIAL, duration=300)
 

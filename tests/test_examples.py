@@ -34,7 +34,8 @@ def test_the_pole_stays_up_in_any_units():
 
 def test_a_reward_of_ones_own_still_controls_the_junction():
     plan = fastcritic.evaluate("intersection", controller="plan").runs[0]["delay"]
-    assert example("own_traffic")["run"].final["delay"][0] < plan
+    run = fastcritic.train(f"{ROOT}/examples/own_traffic.py:CalmIntersection", episodes=100)
+    assert run.final["delay"][0] < plan
 
 
 def test_an_embedded_learner_holds_the_level():

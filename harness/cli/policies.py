@@ -1,5 +1,6 @@
 """Commands that show what a run has learned."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -75,7 +76,8 @@ def rules(
         seed: Whose rules. By default, the first seed's.
         top: Print only this many.
     """
-    print(fastcritic.rules(run, seed)[:top])
+    text = str(fastcritic.rules(run, seed)[:top])
+    print(text if sys.stdout.encoding.lower() == "utf-8" else text.replace("±", "+-"))
 
 
 @app.command

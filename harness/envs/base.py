@@ -1,5 +1,6 @@
 """What the single, vector and parallel environments share."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -12,7 +13,7 @@ from gymnasium.error import ResetNeeded
 from .. import kernels
 from ..kernels.jit import Array
 from ..registry import SimLike, make_sim
-from ..sims import Simulator
+from ..sims import Simulator, Traffic
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}
 
@@ -34,9 +35,6 @@ class Compiled:
         """Compile a kernel that takes `arrays`, and then arguments like these."""
         return partial(kernels.compile_cached(function, *self.arrays, *examples), *self.arrays)
 
-    def frame(self, observation: Array, action: Array) -> Array | None:
-        return self._painter.frame(observation, action) if self.render_mode else None
-
     def out_of_order(self) -> Exception:
         return ResetNeeded("call `reset` before the first step, and after an episode ends")
 
@@ -45,10 +43,16 @@ class Compiled:
         return {name: value for name, value in vars(self).items() if name not in dict(members)}
 
     @cached_property
-    def _painter(self) -> Any:
+    def _draw(self) -> Callable[[Any, kernels.Exchange], Array]:
         from ..scenes import Painter
+        from ..traffic_map import DensityMap
 
-        return Painter(self.sim)
+        if isinstance(self.sim, Traffic):
+            with contextlib.suppress(ValueError):  # Roads without shapes cannot be mapped.
+                roads = DensityMap(self.sim)
+                return lambda state, exchange: roads.frame(state)
+        painter = Painter(self.sim)
+        return lambda state, exchange: painter.frame(exchange.observation, exchange.action)
 
 
 class OneCopy(Compiled):
@@ -73,7 +77,7 @@ class OneCopy(Compiled):
         return dict(zip(self.sim.metrics, metrics.tolist(), strict=True))
 
     def render(self) -> Any:
-        return self.frame(self.exchange.observation, self.exchange.action)
+        return self._draw(*self.arrays[:2]) if self.render_mode else None
 
     @cached_property
     def _reset(self) -> Callable[[], None]:

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from .. import kernels
 from ..kernels.batch import REFUSED
 from ..kernels.jit import Array
+from ..kernels.trees import named_arrays
 from ..registry import SimLike
 from .base import METADATA, Compiled, action_space, check_one_agent, draw_seed, observation_space
 
@@ -90,12 +91,16 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
         return self._observations.copy(), rewards, ends[0], ends[1], infos
 
     def render(self) -> Any:
-        frames = map(self.frame, self._exchanges.observation, self._exchanges.action)
-        return tuple(frames) if self.render_mode else None
+        return tuple(map(self._draw_copy, range(self.num_envs))) if self.render_mode else None
 
     def action_masks(self) -> Array:
         """Return which choices are open now in each copy."""
         return self._exchanges.allowed[:, 0].copy()
+
+    def _draw_copy(self, n: int) -> Array:
+        one = self.sim.build(), kernels.new_exchange(self.sim.spaces)
+        kernels.restore_arrays(one, {name: rows[n] for name, rows in named_arrays(self.arrays[:2])})
+        return self._draw(*one)
 
     def _close_episodes(self, ended: Array) -> dict[str, Any]:
         infos: dict[str, Any] = {}
