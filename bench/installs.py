@@ -3,8 +3,7 @@
     python bench/installs.py python3.11 python3.13
 
 Each Python gets a wheel, and then the last commit by a git URL, beside PyPI's `kernels` package.
-The job runs with the installation read-only, twice, to show the cache at work, and once with
-nowhere to cache at all.
+The installation is read-only. The wheel has a home folder to cache in, and the URL not even that.
 """
 
 import json
@@ -12,7 +11,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
@@ -28,28 +26,27 @@ def run(*command: object, **options: object) -> str:
 
 
 def main_job(venv: Path, home: Path, work: Path) -> str:
-    variables, started = {"PATH": os.environ["PATH"], "HOME": str(home)}, time.perf_counter()
+    variables = {"PATH": os.environ["PATH"], "HOME": str(home)}
     report = json.loads(run(*UNPRIVILEGED, venv / "bin/fastcritic", *JOB, cwd=work, env=variables))
     returns = [entry["eval_return"] for entry in report["runs"]]
     if min(returns) < -110:
         sys.exit(f"it did not learn: {returns}")
-    return f"returns {returns} in {time.perf_counter() - started:.0f} s"
+    return f"returns {returns}"
 
 
-def check(venv: Path, source: object, work: Path) -> None:
+def check(venv: Path, source: object, home: Path, work: Path) -> str:
     pip = venv / "bin/pip"
     run(pip, "uninstall", "--quiet", "--yes", "fastcritic")
-    run(pip, "install", "--quiet", "kernels", source)
-    run(venv / "bin/python", "-c", BESIDE, cwd=work)
-    home = Path(tempfile.mkdtemp(dir=work))
+    run(pip, "install", "--quiet", "--no-compile", "kernels", source)
+    run(venv / "bin/python", "-B", "-c", BESIDE, cwd=work)
     run("chmod", "-R", "a-w", venv)
     try:
-        for label, folder in ("cold", home), ("warm", home), ("no cache", venv):
-            print(f"  {label}: {main_job(venv, folder, work)}", flush=True)
-        if any(venv.rglob("run_episodes*.nbi")):
-            sys.exit("the installation was writable after all")
+        outcome = main_job(venv, home, work)
     finally:
         run("chmod", "-R", "u+w", venv)
+    if any(venv.rglob("*.nbi")):
+        sys.exit("the installation was writable after all")
+    return f"{outcome}, {len(list(home.rglob('*.nbi')))} loops cached"
 
 
 if __name__ == "__main__":
@@ -58,6 +55,7 @@ if __name__ == "__main__":
         run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", work, url)
         for number, python in enumerate(sys.argv[1:] or [sys.executable]):
             run(python, "-m", "venv", venv := work / f"venv{number}")
-            for label, source in ("a wheel", *work.glob("*.whl")), ("a git URL", url):
-                print(f"{run(python, '--version').strip()}, from {label}", flush=True)
-                check(venv, source, work)
+            (home := work / f"home{number}").mkdir()
+            version, (wheel,) = run(python, "--version").strip(), work.glob("*.whl")
+            print(f"{version}, a wheel: {check(venv, wheel, home, work)}", flush=True)
+            print(f"{version}, a git URL: {check(venv, url, venv, work)}", flush=True)
