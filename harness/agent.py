@@ -84,7 +84,7 @@ class Agent:
             raise ValueError("`learn` must follow `act`")
         rewards = np.broadcast_to(np.asarray(reward, np.float64), self.spaces.agents)
         if not math.isfinite(rewards.sum()):
-            raise ValueError(f"the reward {reward} is not finite")
+            raise ValueError(f"the reward {rewards.squeeze()} is not finite")
         self._port.observe(observation, allowed)
         self._port.exchange.reward[:] = rewards
         self._advance(TERMINATED if terminated else TRUNCATED if truncated else RUNNING)

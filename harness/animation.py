@@ -38,7 +38,8 @@ def animate(
     frames = []
     for n in np.linspace(0, len(steps) - 1, min(len(steps), _MOST_FRAMES), dtype=int):
         caption = f"step {n + 1}   return {returns[n]:.1f}   "
-        frames.append(Image.fromarray(painter.frame(*steps[["observation", "action"]][n], caption)))
+        frame = painter.frame(steps["observation"][n], steps["action"][n], caption)
+        frames.append(Image.fromarray(frame))
     frames[0].save(
         out, save_all=True, append_images=frames[1:], duration=_FRAME_MILLISECONDS, loop=0
     )

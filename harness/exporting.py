@@ -49,7 +49,7 @@ def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:
     if not isinstance(learner, FuzzyActorCritic | HLADP):
         raise ValueError(f"only fuzzy and hladp policies can be exported, not {learner.name}")
     state: Any = learner.build(spaces, saved)
-    constants = {"INPUTS": spaces.inputs, "OUTPUTS": spaces.outputs}
+    constants: dict[str, Any] = {"INPUTS": spaces.inputs, "OUTPUTS": spaces.outputs}
     constants |= {"MIDDLE": state.scaling[0], "SCALE": state.scaling[1]}
     if spaces.choices:
         constants |= {"FIRST_CHOICE": spaces.first_choice}

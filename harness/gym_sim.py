@@ -93,7 +93,9 @@ class GymSimulator(Simulator):
         )
 
     def default_episodes(self, learner: str) -> int:
-        return (self.twin or super()).default_episodes(learner)
+        if self.twin:
+            return self.twin.default_episodes(learner)
+        return super().default_episodes(learner)
 
     def settings_for(self, learner: str) -> dict[str, Any]:
         return self.twin.settings_for(learner) if self.twin else {}
@@ -143,8 +145,10 @@ def from_gymnasium(
 def _sorted_out(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return our settings, and the environment's options."""
     values = {name: _literal(value) for name, value in settings.items()}
-    own = {name: values.pop(name) for name in ("low", "high", "max_steps") if name in values}
-    return own | {name: np.ravel(own[name]).tolist() for name in {"low", "high"} & {*own}}, values
+    own = {name: np.ravel(values.pop(name)).tolist() for name in {"low", "high"} & {*values}}
+    if "max_steps" in values:
+        own["max_steps"] = values.pop("max_steps")
+    return own, values
 
 
 def _literal(value: Any) -> Any:
@@ -262,4 +266,4 @@ class _Host:
         if np.size(observation) != self._spaces.inputs:
             sizes = f"{np.size(observation)} numbers, not {self._spaces.inputs}"
             raise ValueError(f"{self._label}: an observation has {sizes}")
-        exchange.observation.flat = observation
+        exchange.observation.flat[:] = observation

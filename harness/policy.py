@@ -36,7 +36,7 @@ class Port:
         if allowed is not True and not np.any(allowed, axis=-1).all():
             raise ValueError("the mask allows no choice")
         self.exchange.allowed[:] = allowed
-        self.exchange.observation.flat = values
+        self.exchange.observation.flat[:] = values
 
     def action(self) -> int | Array:
         action, first = self.exchange.action, self.spaces.first_choice

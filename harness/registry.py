@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import learners, sims
 from .checks import look_up, validated
@@ -30,7 +30,7 @@ _TUNED: tuple[type[Simulator], ...] = (
     sims.Arterial,
     Traffic,
 )
-SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in (*_TUNED, GymSimulator)}
+SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in _TUNED} | {"gym": GymSimulator}
 LEARNERS: dict[str, type[Learner]] = {
     learner.name: learner for learner in (learners.FuzzyActorCritic, learners.HLADP)
 }
@@ -53,6 +53,7 @@ SimLike: TypeAlias = "str | PathLike[str] | Simulator | gymnasium.Env[Any, Any]"
 """A simulator, its name, `module:Class`, a scenario's path, `gym:ID` or a Gymnasium environment."""
 
 _SIM_PREFIX = "sim."
+_BASES: dict[str, Any] = {"sim": Simulator, "learner": Learner}
 
 
 def catalogue() -> dict[str, dict[str, Any]]:
@@ -78,19 +79,19 @@ def split_settings(settings: Mapping[str, Any] | None) -> tuple[dict[str, Any], 
 
 def make_sim(sim: SimLike, settings: Mapping[str, Any]) -> Simulator:
     """Return a simulator with these settings changed. A user's own is tried out first."""
+    if isinstance(sim, type) and issubclass(kind := cast(Any, sim), Simulator):
+        return _new_sim(kind, settings, kind.name)
     if isinstance(sim, GymSimulator):
         return sim.changed(settings)
     if isinstance(sim, Simulator):
         return _new_sim(type(sim), {**_given(sim), **settings}, sim.label)
-    if isinstance(sim, type) and issubclass(sim, Simulator):
-        return _new_sim(sim, settings, sim.name)
     if not isinstance(sim, str | PathLike):
         return from_gymnasium(sim, **settings)
     if isinstance(sim, str) and sim.startswith(GYM_PREFIX):
         return from_gymnasium(sim.removeprefix(GYM_PREFIX), **settings)
     path = Path(sim)
     if isinstance(sim, str) and is_reference(sim) and not path.exists():
-        return _new_sim(find_plugin(sim, Simulator), settings, sim)
+        return _new_sim(find_plugin(sim, _BASES["sim"]), settings, sim)
     if isinstance(sim, str) and (sim in SIMULATORS or not (path.suffix or path.exists())):
         return _new_sim(look_up("simulator", sim, SIMULATORS), settings, sim)
     return _new_sim(Traffic, {"scenario": path, **settings}, f"{path}:")
@@ -152,7 +153,7 @@ def learner_class(learner: str | Learner) -> type[Learner]:
 def restore(role: str, described: Mapping[str, Any]) -> Any:
     """Return the `sim` or `learner` that `plugins.describe` wrote. This imports nothing."""
     if "plugin" in described:
-        return restore_plugin(Simulator if role == "sim" else Learner, described)
+        return restore_plugin(_BASES[role], described)
     known: Mapping[str, Any] = SIMULATORS if role == "sim" else LEARNERS | CONTROLLERS
     name = described["name"]
     return validated(look_up(role, name, known), described["settings"], name)

@@ -40,7 +40,8 @@ def run_trial(sim: Simulator) -> Trial:
         raise ValueError(f"{sim.label}: `build` returns a {type(state).__name__}, not a NamedTuple")
     arguments = state, exchange, kernels.seed_rng(_SEED)
     reset, step = (_bound(function, arguments) for function in (kernels.reset, kernels.step))
-    random, outcome, rows = np.random.default_rng(_SEED), TRUNCATED, []
+    random, outcome = np.random.default_rng(_SEED), TRUNCATED
+    rows: list[tuple[Array, Array, int]] = []
     for _ in range(_STEPS):
         if outcome != RUNNING:
             exchange.observation[:] = np.nan

@@ -2,7 +2,7 @@
 
 import itertools
 import weakref
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numba
 import numpy as np
@@ -49,14 +49,14 @@ def _run_host(number: int, seed: int) -> int:
 
 
 @numba.njit()
-def _call_python(number: int, seed: int) -> int:
+def _call_python(number: int, seed: Any) -> int:
     with numba.objmode(outcome="int64"):
         outcome = _run_host(number, seed)
     return outcome  # noqa: RET504  (objmode hands values back by name)
 
 
 @helper
-def _call_host(sim: HostedState, exchange: Exchange, seed: int) -> int:
+def _call_host(sim: HostedState, exchange: Exchange, seed: np.int64) -> int:
     for k in range(exchange.action.shape[1]):
         sim.shared.action[0, k] = exchange.action[0, k]
     outcome = _call_python(sim.key[0], seed)

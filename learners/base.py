@@ -66,7 +66,8 @@ class Learner(BaseModel):
         """Allocate a state: an untrained one for `seed`, or one that goes on from `save`."""
         state = self.allocate(spaces, seed)
         if saved:
-            restore_arrays(state, {**saved, "settings": getattr(state, "settings", None)})
+            settings: Any = getattr(state, "settings", None)
+            restore_arrays(state, {**saved, "settings": settings})
         return state
 
     def save(self, state: Any) -> dict[str, Array]:

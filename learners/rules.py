@@ -36,8 +36,9 @@ class Rules:
 
     def __post_init__(self) -> None:
         count, inputs = len(self.values), self.spaces.inputs
-        columns = {"centres": [inputs], "widths": [inputs], "weights": [self.spaces.outputs]}
-        for name, rest in (columns | {"values": []}).items():
+        outputs = self.spaces.outputs
+        columns = {"centres": [inputs], "widths": [inputs], "weights": [outputs], "values": []}
+        for name, rest in columns.items():
             array = np.asarray(getattr(self, name), np.float64)
             object.__setattr__(self, name, array)
             if array.shape != (count, *rest):

@@ -35,7 +35,7 @@ def action_names(spaces: Spaces) -> tuple[str, ...]:
 
 def write_sentence(spaces: Spaces, rule: Rule) -> str:
     conditions = []
-    for i in np.flatnonzero(np.isfinite(rule.width)):
+    for i in np.flatnonzero(np.isfinite(rule.width)).tolist():
         low, span = spaces.low[i], spaces.high[i] - spaces.low[i]
         term = _TERMS[int(np.clip((rule.centre[i] - low) / span * 5, 0, 4))]
         amount = f"{_rounded(rule.centre[i], span)} ± {rule.width[i]:.3g} {_unit(spaces.units, i)}"

@@ -23,8 +23,8 @@ class SimParallelEnv(OneCopy, ParallelEnv):
     def __init__(self, sim: SimLike, render_mode: str | None = None, **settings: Any) -> None:
         super().__init__(sim, settings, render_mode)
         numbered = (f"agent_{n}" for n in range(self.sim.spaces.agents))
-        is_network = isinstance(self.sim, Traffic)
-        self.possible_agents = list(self.sim.layout.signals if is_network else numbered)
+        names = self.sim.layout.signals if isinstance(self.sim, Traffic) else numbered
+        self.possible_agents = list(names)
         self.observation_spaces = {a: observation_space(self.sim) for a in self.possible_agents}
         self.action_spaces = {agent: action_space(self.sim) for agent in self.possible_agents}
         self.state_space = batch_space(observation_space(self.sim), len(self.possible_agents))

@@ -64,7 +64,7 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
             raise ValueError(f"a reset_mask or a list of seeds needs {self.num_envs} entries")
         if not (self.is_seeded or chosen.all()):
             raise self.out_of_order()
-        for n in np.flatnonzero(chosen):
+        for n in np.flatnonzero(chosen).tolist():
             if (own := seeds[n]) is not None or not self.is_seeded:
                 fresh = draw_seed(self.np_random) if own is None else own
                 self._batch.rngs[n] = kernels.seed_rng(fresh)
