@@ -99,7 +99,7 @@ def restore_plugin(base: type[Part], described: Mapping[str, Any]) -> Part:
     """Return the user's class if it is defined and still fits the run, or else a stand-in."""
     facts, settings = described["plugin"], described["settings"]
     module = facts["reference"].partition(":")[0]
-    why = f"is not imported: add `--import {module}`, or import it in Python first"
+    why = f"is not imported: add `--import {module}` or its file, or import it in Python first"
     for cls in _descendants(base):
         if _reference(cls) == facts["reference"] and not issubclass(cls, _StandIn):
             why = "has changed its settings, spaces or metrics since the run was made"
