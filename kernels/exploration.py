@@ -1,22 +1,30 @@
 """Between a learner and its task: scaled inputs and rewards, and actions that explore."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
-from .jit import Array, Record, f32, helper, kernel
-from .rng import normal
+from .jit import Array, Record, f32, helper, kernel, rarely
+from .rng import normal, random_bits
 
 # Scaled inputs stop here, so that squares stay finite and unused fuzzy rules stay farthest.
 _INPUT_LIMIT = 1e3
+
+# Noise on choices is one of these equally likely values. One random word then serves six choices.
+_NOISE_BITS, _DRAWS_PER_WORD = 10, 6
+_NOISE_LEVELS = np.array(
+    [NormalDist().inv_cdf((n + 0.5) / 2**_NOISE_BITS) for n in range(2**_NOISE_BITS)], np.float32
+)
 
 
 @kernel
 def scale_inputs(observation: Array, scaling: Array, x: Array) -> None:
     """Set x_i = (observation_i - scaling[0, i]) · scaling[1, i], within ±1000. NaN stays NaN."""
-    for i in range(len(observation)):
+    limit = f32(_INPUT_LIMIT)
+    for i in range(len(x)):
         scaled = (observation[i] - scaling[0, i]) * scaling[1, i]
-        x[i] = math.copysign(f32(_INPUT_LIMIT), scaled) if abs(scaled) > _INPUT_LIMIT else scaled
+        x[i] = math.copysign(limit, scaled) if rarely(abs(scaled) > limit) else scaled
 
 
 @helper
@@ -41,11 +49,15 @@ def noise_from_value(value: float) -> float:
 def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) -> int:
     """Return the allowed choice whose output, plus noise of this deviation, is largest.
 
-    Without noise, `rng` is left alone and ties go to the first.
+    The noise is Gaussian, in 1,024 levels out to 3.3 deviations. Without noise, `rng` is left alone
+    and ties go to the first.
     """
-    best, highest = 0, f32(-np.inf)
+    best, highest, bits = 0, f32(-np.inf), 0
     for k in range(len(outputs)):
-        score = outputs[k] + (f32(noise) * normal(rng) if noise > 0 else f32(0))
+        if k % _DRAWS_PER_WORD == 0 and noise > 0:
+            bits = np.int64(random_bits(rng))
+        score = outputs[k] + f32(noise) * _NOISE_LEVELS[bits & (len(_NOISE_LEVELS) - 1)]
+        bits >>= _NOISE_BITS
         score = score if allowed[k] else f32(-np.inf)
         best = k if score > highest else best
         highest = score if score > highest else highest

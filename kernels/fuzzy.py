@@ -12,9 +12,9 @@ from .exploration import (
     scale_inputs,
     shaped_reward,
 )
-from .jit import Array, Record, f32, helper, kernel, record
+from .jit import Array, Record, f32, helper, kernel, rarely, record
 from .lanes import LANES
-from .protocol import Exchange, act, begin, finish, has_room, learn
+from .protocol import Exchange, Spaces, act, begin, finish, has_room, learn
 from .rng import uniform
 from .rule_growth import (
     distance_to_centres,
@@ -24,7 +24,7 @@ from .rule_growth import (
     merge_rules,
     strongest_rule,
 )
-from .rule_layout import fit_boxes, sort_rules
+from .rule_layout import refit_boxes, sort_rules
 from .rule_updates import (
     clear_trace,
     review,
@@ -40,35 +40,39 @@ from .schedule import fade
 FUZZY_METRICS = ("rules", "insertions", "merges")
 
 PROGRESS = record(
-    i8="episodes merge_cursor unsorted insertions steps shape_wait",
+    i8="episodes merge_cursor misplaced unsorted insertions steps shape_wait",
     f4="critic_rate actor_rate shape_pace noise inheritance gap strained_gap",
 )
-"""`unsorted` counts steps since the last sort. A gap is a square distance that calls for a rule."""
+"""Since the last sort, `misplaced` rules have come or gone, and `unsorted` sums them over steps.
+A gap is a square distance that calls for a rule."""
 
 # Looking for one rule's twin costs about half a step, so merging stays a few percent of the work.
 _STEPS_PER_MERGE_CHECK = 32
 _STEPS_PER_BOX_FIT = 256
-_STEPS_PER_SORT = 8192
+# Sorting one rule costs about as much as leaving one misplaced for this many steps.
+_STEPS_PER_SORTED_RULE = 128
 # Once their rates have faded below this share, shapes stop learning and rules stop merging.
 _SETTLED = 1e-3
 
 
-def moment_dtype(inputs: int, outputs: int) -> np.dtype:
+def moment_dtype(spaces: Spaces) -> np.dtype:
     """What an agent saw, thought and did at one step.
 
     `estimate` is what the TD error compares: V, plus m·A of a discrete choice. `revised` and
-    `overlap` are from `review`, a step later.
+    `overlap` are from `review`, a step later. The shapes of `draws` and `shared` tell the compiler
+    whether actions are discrete and whether the agent is alone.
     """
     fields = [
-        ("x", np.float32, (inputs,)),
-        ("outputs", np.float32, (outputs,)),
-        ("draws", np.float32, (outputs,)),
+        ("x", np.float32, (spaces.inputs,)),
+        ("outputs", np.float32, (spaces.outputs,)),
+        ("draws", np.float32, (len(spaces.action_low),)),
         ("strength", np.float32),
         ("value", np.float32),
         ("estimate", np.float32),
         ("revised", np.float32),
         ("overlap", np.float32),
         ("choice", np.int32),
+        ("shared", np.float32, (int(spaces.agents > 1),)),
     ]
     return np.dtype(fields, align=True)
 
@@ -94,6 +98,11 @@ class FuzzyState(NamedTuple):
 NOW, BEFORE, TRACE = range(3)
 
 
+@helper
+def _agents(learner: FuzzyState) -> int:
+    return len(learner.moments) if len(learner.moments[0, NOW].shared) else 1
+
+
 @begin.register(FuzzyState)
 @kernel
 def begin_fuzzy(learner: FuzzyState) -> None:
@@ -113,8 +122,8 @@ def begin_fuzzy(learner: FuzzyState) -> None:
     progress.insertions = progress.steps = 0
     # Starting at another step in each episode spreads the shape updates along a repeated path.
     progress.shape_wait = 1 + age % settings.shape_interval
-    fit_boxes(learner.rules)
-    for agent in range(len(learner.firing)):
+    refit_boxes(learner.rules)
+    for agent in range(_agents(learner)):
         clear_trace(learner.firing[agent, TRACE])
         learner.moments[agent, NOW].draws.fill(0)
 
@@ -157,7 +166,7 @@ def _add_rule(learner: FuzzyState, now: Record, uncovered: bool, rng: Array) -> 
 @kernel
 def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: bool) -> None:
     settings, progress, rules = learner.settings[0], learner.progress[0], learner.rules
-    for agent in range(len(learner.moments)):
+    for agent in range(_agents(learner)):
         now, firing = learner.moments[agent, NOW], learner.firing[agent, NOW]
         before, share = learner.moments[agent, BEFORE], learner.firing[agent, BEFORE]
         learner.moments[agent, BEFORE] = now
@@ -170,16 +179,16 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
         while True:
             now.strength, nearest = fire(rules, now.x, firing)
             now.value = infer(rules, firing, now.strength, now.outputs)
-            if not (may_grow and _needs_rule(learner, firing, nearest)):
+            if not rarely(may_grow and _needs_rule(learner, firing, nearest)):
                 break
             _add_rule(learner, now, nearest > progress.gap, rng)
             may_grow = False
 
         noise = progress.noise if training else f32(0)
-        if settings.noise_from_value:
+        if rarely(settings.noise_from_value):
             noise *= noise_from_value(now.value)
         exchange.value[agent] = now.estimate = now.value
-        if learner.action_bounds.size == 0:
+        if len(now.draws) == 0:
             choice = choose_discrete(now.outputs, exchange.allowed[agent], noise, rng)
             exchange.action[agent, 0] = now.choice = choice
             now.estimate += settings.advantage_weight * now.outputs[choice]
@@ -211,7 +220,7 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
     reshaping = progress.shape_wait == 0
     if reshaping:
         progress.shape_wait = settings.shape_interval
-    for agent in range(len(learner.moments)):
+    for agent in range(_agents(learner)):
         before = learner.moments[agent, BEFORE]
         share, trace = learner.firing[agent, BEFORE], learner.firing[agent, TRACE]
         ahead = f32(0) if terminated else learner.moments[agent, NOW].estimate
@@ -226,15 +235,15 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
         rate, decay = progress.critic_rate, settings.gamma * settings.trace_decay
         update_critic(rules, share, trace, rate, decay, error, drift, before.overlap)
         change = progress.actor_rate * error
-        if learner.action_bounds.size == 0:
+        if len(before.draws) == 0:
             update_actor(rules, share, before.choice, change)
         else:
             for k in range(len(before.draws)):
                 excess = before.outputs[k] - min(max(before.outputs[k], f32(-1)), f32(1))
                 recoil = progress.actor_rate * settings.excess_penalty * excess
                 update_actor(rules, share, k, change * before.draws[k] - recoil)
-    if progress.steps % _STEPS_PER_BOX_FIT == 0:
-        fit_boxes(rules)
+    if rarely(progress.steps % _STEPS_PER_BOX_FIT == 0):
+        refit_boxes(rules)
 
 
 @finish.register(FuzzyState)
@@ -243,6 +252,7 @@ def finish_fuzzy(learner: FuzzyState, metrics: Array) -> None:
     """Merge twins, taking the rules in turn so that the cost stays linear in their number."""
     settings, progress, rules = learner.settings[0], learner.progress[0], learner.rules
     count = rules.size[0]
+    refit_boxes(rules)
     reach = settings.merge_distance * progress.shape_pace
     for _ in range(min(count, 1 + progress.steps // _STEPS_PER_MERGE_CHECK) if reach > 0 else 0):
         rule = progress.merge_cursor = (progress.merge_cursor + 1) % rules.size[0]
@@ -250,16 +260,19 @@ def finish_fuzzy(learner: FuzzyState, metrics: Array) -> None:
         if twin >= 0:
             merge_rules(rules, rule, twin, settings.sum_on_merge)
 
-    progress.unsorted += progress.steps
-    if progress.unsorted >= _STEPS_PER_SORT:
+    merges = count - rules.size[0]
+    progress.misplaced += progress.insertions + merges
+    # Shapes that drift count as one more.
+    progress.unsorted += progress.steps * (progress.misplaced + (progress.shape_pace > 0))
+    if progress.unsorted > _STEPS_PER_SORTED_RULE * count:
         sort_rules(rules)
-        progress.unsorted = 0
+        progress.misplaced = progress.unsorted = 0
     progress.episodes += 1
-    metrics[0], metrics[1], metrics[2] = rules.size[0], progress.insertions, count - rules.size[0]
+    metrics[0], metrics[1], metrics[2] = rules.size[0], progress.insertions, merges
 
 
 @has_room.register(FuzzyState)
 @kernel
 def fuzzy_has_room(learner: FuzzyState) -> bool:
-    wanted = learner.rules.size[0] + len(learner.moments)
+    wanted = learner.rules.size[0] + _agents(learner)
     return min(wanted, learner.settings[0].max_rules) <= len(learner.rules.blocks) * LANES

@@ -117,7 +117,7 @@ def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: boo
     for agent in range(len(learner.moments)):
         now, allowed = learner.moments[agent, NOW], exchange.allowed[agent]
         learner.moments[agent, BEFORE] = now
-        scale_inputs(exchange.observation[agent], learner.scaling, now.x)
+        scale_inputs(exchange.observation[agent], learner.scaling, now.x[:-1])
         now.x[len(now.x) - 1] = learner.settings[0].bias
         _run_actor(learner, agent)
 

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,6 +53,20 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Like `kernel`, but for compiled callers only, which makes it quicker to compile."""
     return register_jitable(**OPTIONS)(function)
+
+
+@intrinsic
+def rarely(typing: Any, condition: Any) -> Any:
+    """Return `condition`, and have LLVM branch on it and give the registers to the other path."""
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        flag = operands[0].type
+        expect = builder.module.declare_intrinsic(
+            "llvm.expect", [flag], ir.FunctionType(flag, [flag, flag])
+        )
+        return builder.call(expect, [operands[0], flag(0)])
+
+    return numba.boolean(numba.boolean), lower
 
 
 def record(**fields: str) -> np.dtype:

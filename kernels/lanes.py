@@ -187,6 +187,12 @@ def lesser(typing: Any, left: Any, right: Any) -> Any:
     return _lanes(left, right), _lowering(_lesser)
 
 
+@helper
+def greater(left: Lanes, right: Lanes) -> Lanes:
+    """Return the greater in each lane, or `right` if either is NaN."""
+    return if_less(right, left, left, right)
+
+
 def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     """Fold halves together, in an order that is the same on every CPU."""
 

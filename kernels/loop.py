@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import Array, helper, record
+from .jit import Array, helper, rarely, record
 from .protocol import (
     RUNNING,
     TERMINATED,
@@ -131,8 +131,8 @@ def run_episodes(
             return NEEDS_ROOM
 
         # Both branches share one call of `act`, as every call is another inlined copy.
-        if cursor.under_way:
-            if recording:
+        if not rarely(not cursor.under_way):
+            if rarely(recording):
                 _record_decision(logs, exchange)
             outcome = step(sim, exchange, rngs[SIM_RNG])
         else:
@@ -151,11 +151,11 @@ def run_episodes(
             if not math.isfinite(exchange.td_error[agent] + exchange.value[agent]):
                 return DIVERGED
         cursor.steps += 1
-        if recording:
+        if rarely(recording):
             _record_result(logs, exchange, outcome)
             cursor.step_rows += 1
 
-        if outcome != RUNNING:
+        if rarely(outcome != RUNNING):
             row = logs.episodes[cursor.episode_rows]
             row[RETURN], row[STEPS] = cursor.reward, cursor.steps
             written = FIRST_METRIC + summarise(sim, row[FIRST_METRIC:])

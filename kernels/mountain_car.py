@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .batch import IDLE, step_each
-from .jit import Array, helper, kernel
+from .jit import Array, helper, kernel, rarely
 from .protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, reset, step
 from .rng import uniform
 
@@ -44,7 +44,7 @@ def _drive(
     pushed = velocity + ((choice - 1.0) * sim.force - sim.gravity * slope)
     pushed = min(max(pushed, -TOP_SPEED), TOP_SPEED)
     position += velocity if sim.forward_euler else pushed
-    if position <= LEFT_WALL:
+    if rarely(position <= LEFT_WALL):
         return LEFT_WALL, max(pushed, 0.0)
     return min(position, RIGHT_WALL), pushed
 
@@ -54,7 +54,7 @@ def _judge(
     sim: MountainCarState, position: float, velocity: float, steps: float
 ) -> tuple[float, int]:
     """Return the reward and the outcome."""
-    if position >= GOAL and velocity >= 0:
+    if rarely(position >= GOAL and velocity >= 0):
         return sim.arrival_reward, TERMINATED
     return -1.0, TRUNCATED if steps >= sim.max_steps else RUNNING
 

@@ -1,15 +1,18 @@
 """Inserting and merging rules. Equation numbers are those of Wang, Cheng and Yi (2006)."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from .jit import Array, f32, helper, kernel
-from .lanes import LANES, Lanes, blocks_for, broadcast, if_less, lesser, load, lowest
-from .rule_layout import fit_box, swap_rules
-from .rules import NOWHERE, RuleBase, listed
+from .jit import Array, Record, f32, helper, kernel
+from .lanes import LANES, Lanes, broadcast, if_less, lesser, load, lowest
+from .rule_layout import mark_stale, refit_group, swap_rules
+from .rules import NOWHERE, RuleBase, fold_near, listed
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
+# The square distance within which a search for the nearest centre starts.
+_FIRST_SEARCH = 1e-3
 
 
 @helper
@@ -45,17 +48,26 @@ def is_strained(rules: RuleBase, rule: int, ratio: float, floor: float, signed: 
     return mean_square > floor and mean_square / (mean if signed else abs(mean)) > ratio
 
 
+@helper
+def _nearer_centres(least: Lanes, block: Record, b: int, x: Array, context: None) -> Lanes:
+    distance = broadcast(0)
+    for i in range(len(block.centre)):
+        gap = x[i] - load(block.centre, i)
+        distance += gap * gap
+    return lesser(distance, least)
+
+
 @kernel
 def distance_to_centres(rules: RuleBase, x: Array) -> float:
     """Return the Euclidean distance from `x` to the nearest centre."""
-    least = broadcast(np.inf)
-    for b in range(blocks_for(rules.size[0])):
-        centre, distance = rules.blocks[b].centre, broadcast(0)
-        for i in range(len(centre)):
-            gap = x[i] - load(centre, i)
-            distance += gap * gap
-        least = lesser(distance, least)
-    return math.sqrt(lowest(least))
+    limit = f32(_FIRST_SEARCH)
+    while True:
+        nearest = lowest(
+            fold_near(rules, x, limit, False, _nearer_centres, broadcast(np.inf), None)
+        )
+        if nearest <= limit:
+            return math.sqrt(nearest)
+        limit = nearest if nearest < np.inf else f32(16) * limit
 
 
 @kernel
@@ -73,8 +85,23 @@ def insert_rule(rules: RuleBase, x: Array, width: float, value: float, weights: 
     block.value[lane] = value
     block.mean_error[lane] = block.mean_square_error[lane] = 0
     rules.size[0] += 1
-    fit_box(rules, b)
+    mark_stale(rules, b)
+    refit_group(rules, b // LANES)
     return True
+
+
+@helper
+def _nearer_twins(best: Any, block: Record, b: int, centre: Array, context: Any) -> Any:
+    (least, twin), (own, rule, tolerance) = best, context
+    lane, itself = rule % LANES, _rule_numbers(b) - rule
+    distance = if_less(itself * itself, 0.5, np.inf, 0)
+    for i in range(len(block.centre)):
+        apart = centre[i] - load(block.centre, i)
+        wider = f32(1) / own.inverse_width[i, lane] - 1 / load(block.inverse_width, i)
+        distance += apart * apart + wider * wider
+    gap = own.value[lane] - load(block.value, 0)
+    distance = if_less(tolerance * tolerance, gap * gap, np.inf, distance)
+    return lesser(distance, least), if_less(distance, least, _rule_numbers(b), twin)
 
 
 @kernel
@@ -83,19 +110,11 @@ def find_twin(rules: RuleBase, rule: int, reach: float, tolerance: float) -> int
 
     Their (μ, σ) must lie within `reach` (eq. 15), and their values within `tolerance`.
     """
-    own, lane = rules.blocks[rule // LANES], rule % LANES
-    least, twin = broadcast(reach * reach), broadcast(-1)
-    for b in range(blocks_for(rules.size[0])):
-        block, itself = rules.blocks[b], _rule_numbers(b) - rule
-        distance = if_less(itself * itself, 0.5, np.inf, 0)
-        for i in range(len(block.centre)):
-            apart = own.centre[i, lane] - load(block.centre, i)
-            wider = f32(1) / own.inverse_width[i, lane] - 1 / load(block.inverse_width, i)
-            distance += apart * apart + wider * wider
-        gap = own.value[lane] - load(block.value, 0)
-        distance = if_less(tolerance * tolerance, gap * gap, np.inf, distance)
-        twin = if_less(distance, least, _rule_numbers(b), twin)
-        least = lesser(distance, least)
+    own, limit = rules.blocks[rule // LANES], f32(reach * reach)
+    centre, best = own.centre[:, rule % LANES], (broadcast(limit), broadcast(-1))
+    least, twin = fold_near(
+        rules, centre, limit, False, _nearer_twins, best, (own, rule, tolerance)
+    )
     return _argmin(least, twin)
 
 
@@ -122,5 +141,6 @@ def merge_rules(rules: RuleBase, first: int, second: int, sum_weights: bool) -> 
     kept.mean_error[a] = (kept.mean_error[a] + gone.mean_error[b]) / 2
     kept.mean_square_error[a] = (kept.mean_square_error[a] + gone.mean_square_error[b]) / 2
     rules.size[0] = last
-    for rule in stays, goes:
-        fit_box(rules, rule // LANES)
+    for rule in stays, goes, last:
+        mark_stale(rules, rule // LANES)
+        refit_group(rules, rule // LANES**2)

@@ -1,29 +1,56 @@
 """Keeping neighbouring rules in one block, and each block's box true. Outputs do not change."""
 
-import math
-
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .jit import helper, kernel
-from .lanes import LANES, blocks_for, if_less, load, lowest
+from .jit import Record, helper, kernel
+from .lanes import LANES, Lanes, blocks_for, if_less, load, lowest
 from .rules import NOWHERE, RuleBase
 
 
 @helper
-def fit_box(rules: RuleBase, b: int) -> None:
-    block, box = rules.blocks[b], rules.boxes[b // LANES]
-    for i in range(len(block.centre)):
-        centre = load(block.centre, i)
-        radius = math.sqrt(rules.reach) / load(block.inverse_width, i)
-        box.low[i, b % LANES] = lowest(centre - radius)
-        box.high[i, b % LANES] = -lowest(if_less(centre, NOWHERE, 0 - centre - radius, NOWHERE))
+def _enclose(box: Record, i: int, lane: int, low: Lanes, high: Lanes, inverse_width: Lanes) -> None:
+    box.low[i, lane] = lowest(low)
+    box.high[i, lane] = -lowest(if_less(low, NOWHERE, 0 - high, NOWHERE))
+    box.inverse_width[i, lane] = lowest(if_less(low, NOWHERE, inverse_width, NOWHERE))
+
+
+@helper
+def mark_stale(rules: RuleBase, b: int) -> None:
+    """Note that the shapes in block `b` have changed."""
+    rules.boxes[b // LANES].stale |= 1 << (b % LANES)
+
+
+@helper
+def refit_group(rules: RuleBase, group: int) -> None:
+    """Fit the stale lanes of one record of boxes, and then its own box."""
+    box = rules.boxes[group]
+    while box.stale:
+        lane = trailing_zeros(box.stale)
+        box.stale &= box.stale - 1
+        block = rules.blocks[group * LANES + lane]
+        for i in range(len(block.centre)):
+            centre = load(block.centre, i)
+            _enclose(box, i, lane, centre, centre, load(block.inverse_width, i))
+    for i in range(len(box.low)):
+        sides = load(box.low, i), load(box.high, i), load(box.inverse_width, i)
+        _enclose(rules.regions[group // LANES], i, group % LANES, *sides)
+
+
+@helper
+def refit_boxes(rules: RuleBase) -> None:
+    """Fit the boxes that are marked as stale."""
+    for group in range(blocks_for(blocks_for(rules.size[0]))):
+        if rules.boxes[group].stale:
+            refit_group(rules, group)
 
 
 @kernel
 def fit_boxes(rules: RuleBase) -> None:
-    """Fit each block's box around where its rules fire. Call it after changing their shapes."""
+    """Fit each block's box around its rules. Call it after changing their shapes."""
     for b in range(blocks_for(rules.size[0])):
-        fit_box(rules, b)
+        mark_stale(rules, b)
+    refit_boxes(rules)
 
 
 @helper

@@ -5,12 +5,17 @@ Equation numbers are those of Wang, Cheng and Yi (2006). `share` is always the l
 entry b holds the eligibility of block b, and its list names the blocks that are `live`.
 """
 
-from .jit import Array, f32, kernel
-from .lanes import broadcast, if_less, load, store, total
-from .rules import END, RuleBase, listed, offset
+import numpy as np
+
+from .jit import Array, Record, f32, helper, kernel
+from .lanes import bits_less, broadcast, if_less, load, store, total
+from .rule_layout import mark_stale
+from .rules import RuleBase, listed, offset
 
 # Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
 _TRACE_FLOOR = 1e-20
+# A block whose traces have all faded below this leaves the list.
+_TRACE_CUT = 1e-4
 
 
 @kernel
@@ -27,6 +32,12 @@ def review(rules: RuleBase, share: Array, trace: Array) -> tuple[float, float]:
         value += load(entry.phi, 0) * load(rules.blocks[entry.block].value, 0)
         overlap += load(entry.phi, 0) * load(trace[entry.block].phi, 0)
     return total(value), total(overlap)
+
+
+@helper
+def _forget(eligibility: Record) -> None:
+    store(eligibility.phi, 0, broadcast(0))
+    eligibility.live = False
 
 
 @kernel
@@ -47,29 +58,34 @@ def update_critic(
     eq. 8, v += αδΦ.
     """
     novelty, change = f32(1) - rate * decay * overlap, rate * (error + drift)
-    live = 0
+    live = np.uint64(0)
     for entry in listed(trace):
-        value, eligibility = rules.blocks[entry.block].value, trace[entry.block].phi
-        faded = load(eligibility, 0) * decay + _TRACE_FLOOR
-        store(eligibility, 0, faded)
+        b = entry.block
+        value, own = rules.blocks[b].value, trace[b]
+        faded = load(own.phi, 0) * decay + _TRACE_FLOOR
+        store(own.phi, 0, faded)
         store(value, 0, load(value, 0) + change * faded)
-        live += 1
+        if bits_less(_TRACE_CUT, faded):
+            trace[live].block = b
+            live += np.uint64(1)
+        else:
+            _forget(own)
     for entry in listed(share):
         value, phi, own = rules.blocks[entry.block].value, load(entry.phi, 0), trace[entry.block]
         store(own.phi, 0, load(own.phi, 0) + novelty * phi)
         store(value, 0, load(value, 0) + (change * novelty - rate * drift) * phi)
         if not own.live:
-            own.live, trace[live].block, trace[live + 1].block = True, entry.block, END
-            live += 1
+            own.live, trace[live].block = True, entry.block
+            live += np.uint64(1)
+    trace[0].count = live
 
 
 @kernel
 def clear_trace(trace: Array) -> None:
     """Forget all eligibility, as at the start of an episode."""
     for entry in listed(trace):
-        store(trace[entry.block].phi, 0, broadcast(0))
-        trace[entry.block].live = False
-    trace[0].block = END
+        _forget(trace[entry.block])
+    trace[0].count = 0
 
 
 @kernel
@@ -110,6 +126,7 @@ def update_shapes(
     """
     for entry in listed(share):
         block, phi = rules.blocks[entry.block], load(entry.phi, 0)
+        mark_stale(rules, entry.block)
         if printed_output < 0:
             sensitivity = phi * (load(block.value, 0) - value)
         else:

@@ -4,17 +4,17 @@ Equation numbers are those of Wang, Cheng and Yi (2006). `x` is always a float32
 Kernels do not check shapes.
 
 Few rules fire at a time. So rules live in blocks of `LANES` neighbours, each block has a bounding
-box, and a step touches only the blocks whose box holds the input.
+box, every `LANES` boxes have a box of their own, and a step touches only the blocks near the input.
 """
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .jit import Array, Record, f32, helper, kernel
+from .jit import Array, Record, f32, helper, kernel, rarely
 from .lanes import (
     LANES,
     Lanes,
@@ -23,6 +23,7 @@ from .lanes import (
     blocks_for,
     broadcast,
     exp2,
+    greater,
     if_less,
     lesser,
     load,
@@ -31,18 +32,26 @@ from .lanes import (
     store,
     total,
 )
+from .short_loops import each
+
+Result = TypeVar("Result")
 
 NOWHERE = 1e12
 """The centre of an unused rule. It never fires, so no loop needs a special last block."""
 
 _POWER_PER_DISTANCE = -0.5 / math.log(2)
 
-END = 2**32 - 1
-"""Closes a firing list. Unlike a count, it stops LLVM unrolling these short loops."""
+ALL_LANES = 2**LANES - 1
+"""A bit for each lane."""
 
-# The padding keeps each entry's lanes on one cache line.
 _ENTRY = np.dtype(
-    [("phi", np.float32, (LANES,)), ("block", np.uint32), ("live", np.bool_), ("pad", np.uint8, 59)]
+    [
+        ("phi", np.float32, (LANES,)),
+        ("block", np.uint32),
+        ("count", np.uint32),
+        ("live", np.bool_),
+        ("pad", np.uint8, 55),  # Keeps each entry's lanes on one cache line.
+    ]
 )
 
 
@@ -53,7 +62,11 @@ class RuleBase(NamedTuple):
     """Records with the fields centre and inverse_width (inputs, LANES), weight (outputs, LANES),
     and value, mean_error and mean_square_error (LANES,). The field `rows` spans them all."""
     boxes: Array
-    """Records with the fields low and high (inputs, LANES), one lane for each block."""
+    """Records with a lane for each block, in the fields low, high and inverse_width
+    (inputs, LANES): the range of its centres, and its widest rule. The bits of `stale` mark lanes
+    that are out of date."""
+    regions: Array
+    """The same, with a lane for each record of `boxes`."""
     size: Array
     """int64 (1,): how many rules are in use."""
     reach: float
@@ -78,28 +91,34 @@ def new_rules(capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3
     block = np.dtype(layout, align=True)
     blocks = aligned_zeros((blocks_for(capacity),), block)
     blocks["centre"], blocks["inverse_width"] = NOWHERE, 1
-    box = [(side, np.float32, (inputs, LANES)) for side in ("low", "high")]
-    boxes = aligned_zeros((blocks_for(len(blocks)),), np.dtype(box, align=True))
-    return RuleBase(blocks, boxes, np.zeros(1, np.int64), f32(-2 * math.log(min_firing)))
+    boxes = _new_boxes(len(blocks), inputs)
+    boxes["stale"] = ALL_LANES  # The rules may be filled in from Python.
+    boxes["stale"][-1:] >>= -len(blocks) % LANES
+    regions = _new_boxes(len(boxes), inputs)
+    reach = f32(-2 * math.log(min_firing))
+    return RuleBase(blocks, boxes, regions, np.zeros(1, np.int64), reach)
+
+
+def _new_boxes(count: int, inputs: int) -> Array:
+    sides = [(side, np.float32, (inputs, LANES)) for side in ("low", "high", "inverse_width")]
+    box = np.dtype([*sides, ("stale", np.int64), ("pad", np.uint8, 56)], align=True)
+    boxes = aligned_zeros((blocks_for(count),), box)
+    boxes["low"], boxes["high"], boxes["inverse_width"] = NOWHERE, -NOWHERE, NOWHERE
+    return boxes
 
 
 def new_firing(rules: RuleBase, *shape: int) -> Array:
     """Allocate room for `fire` to list every block, with any leading axes.
 
-    Each entry names a `block` and holds `phi`, the firing of its rules.
+    Each entry names a `block` and holds `phi`, the firing of its rules. The first has the `count`.
     """
-    firing = aligned_zeros((*shape, len(rules.blocks) + 1), _ENTRY)
-    firing["block"] = END
-    return firing
+    return aligned_zeros((*shape, len(rules.blocks)), _ENTRY)
 
 
 @helper
-def listed(firing: Array) -> Iterator[Record]:
-    """Yield the entries of a firing list."""
-    n = 0
-    while firing[n].block != END:
-        yield firing[n]
-        n += 1
+def listed(firing: Array) -> Iterable[Record]:
+    """Return the entries of a firing list."""
+    return each(firing, 0, firing[0].count)
 
 
 @helper
@@ -117,40 +136,74 @@ def _square_distance(block: Record, x: Array) -> Lanes:
 
 
 @helper
-def _boxes_around(box: Record, x: Array) -> int:
-    """Return a bit for each of `LANES` blocks, set if its box holds `x`."""
-    outside = broadcast(-np.inf)
+def _boxes_near(box: Record, count: int, x: Array, limit: float, in_widths: bool) -> int:
+    """Return a bit for each of `count` lanes, unless all in its box lies beyond `limit`."""
+    bound = broadcast(-0.0)
     for i in range(len(box.low)):
-        below, above = load(box.low, i) - x[i], x[i] - load(box.high, i)
-        beyond = if_less(below, above, above, below)
-        outside = beyond if i == 0 else if_less(outside, beyond, beyond, outside)
-    return bits_less(outside, 0)
+        gap = greater(load(box.low, i), lesser(load(box.high, i), x[i])) - x[i]
+        gap = gap * load(box.inverse_width, i) if in_widths else gap
+        bound += gap * gap
+    return ((1 << min(count, LANES)) - 1) & ~bits_less(limit, bound)
+
+
+@helper
+def fold_near(
+    rules: RuleBase,
+    x: Array,
+    limit: float,
+    in_widths: bool,
+    visit: Callable[..., Result],
+    result: Result,
+    context: Any,
+) -> Result:
+    """Set `result = visit(result, block, b, x, context)` for each block near `x`, in order.
+
+    Those are the blocks that may have a centre within the square distance `limit`.
+    """
+    blocks = blocks_for(rules.size[0])
+    groups, first = blocks_for(blocks), 0
+    while first < groups:
+        near_groups = 1
+        if groups > 1:
+            region = rules.regions[np.uint64(first // LANES)]
+            near_groups = _boxes_near(region, groups - first, x, limit, in_widths)
+        while near_groups:
+            group = first + trailing_zeros(near_groups)
+            near_groups &= near_groups - 1
+            box = rules.boxes[np.uint64(group)]
+            near = _boxes_near(box, blocks - group * LANES, x, limit, in_widths)
+            while near:
+                b = np.uint64(group * LANES + trailing_zeros(near))
+                near &= near - 1
+                result = visit(result, rules.blocks[b], b, x, context)
+        first += LANES
+    return result
+
+
+@helper
+def _fire_block(sums: Any, block: Record, b: int, x: Array, context: Any) -> Any:
+    (count, strength, least), (firing, reach, shift) = sums, context
+    distance = _square_distance(block, x)
+    least = lesser(distance, least)
+    if shift > 0:  # At a vast distance, rounding could leave it far below 0.
+        distance = greater(0, distance - shift)
+    # Among many inputs, most boxes that are near hold no rule that is.
+    if len(block.centre) > 2 and bits_less(reach, distance) == ALL_LANES:
+        return count, strength, least
+    phi = if_less(reach, distance, 0, exp2(distance * _POWER_PER_DISTANCE))
+    firing[count].block = b
+    store(firing[count].phi, 0, phi)
+    return count + np.uint64(1), strength + phi, least
 
 
 @helper
 def _fire_blocks(
-    rules: RuleBase, x: Array, firing: Array, everywhere: bool, shift: float
+    rules: RuleBase, x: Array, firing: Array, limit: float, shift: float
 ) -> tuple[float, float]:
-    """Fire the blocks around `x` or, with `shift` taken off each distance, those `everywhere`."""
-    blocks, entries = blocks_for(rules.size[0]), np.uint64(0)
-    strength, least = broadcast(1e-30), broadcast(np.inf)
-    for group in range(blocks_for(blocks)):
-        todo = (1 << min(LANES, blocks - group * LANES)) - 1
-        if not everywhere:
-            todo &= _boxes_around(rules.boxes[group], x)
-        while todo:
-            b = np.uint64(group * LANES + trailing_zeros(todo))
-            todo &= todo - 1
-            distance = _square_distance(rules.blocks[b], x)
-            least = lesser(distance, least)
-            if everywhere:  # At a vast distance, rounding could leave it far below 0.
-                distance = if_less(distance, shift, 0, distance - shift)
-            phi = if_less(rules.reach, distance, 0, exp2(distance * _POWER_PER_DISTANCE))
-            firing[entries].block = b
-            store(firing[entries].phi, 0, phi)
-            entries += np.uint64(1)
-            strength += phi
-    firing[entries].block = END
+    """Fire the blocks within `limit` of `x`, with `shift` taken off each distance."""
+    sums = np.uint64(0), broadcast(1e-30), broadcast(np.inf)
+    sums = fold_near(rules, x, limit, True, _fire_block, sums, (firing, rules.reach, shift))
+    firing[0].count, strength, least = sums
     return total(strength), lowest(least)
 
 
@@ -161,24 +214,27 @@ def fire(rules: RuleBase, x: Array, firing: Array) -> tuple[float, float]:
     Return Σφ and the least d_j. Far from every rule, all φ are scaled up so that the largest is 1:
     normalising cancels the scale, and never meets 0 / 0.
     """
-    strength, nearest = _fire_blocks(rules, x, firing, False, f32(0))
+    limit, shift = f32(rules.reach), f32(0)
+    strength, nearest = _fire_blocks(rules, x, firing, limit, shift)
     # Only beside a strong rule is what the cut leaves out negligible.
-    if not f32(2) * nearest < rules.reach:
-        for _ in range(2):  # The first pass finds the nearest rule, and the second scales by it.
-            strength, nearest = _fire_blocks(rules, x, firing, True, nearest)
+    if rarely(not f32(2) * nearest < limit):
+        # Search farther until a rule turns up, and then again if a nearer one does.
+        while nearest != shift or (nearest == np.inf and limit < np.inf):
+            shift = nearest
+            limit = max(limit, shift + f32(rules.reach)) if shift < np.inf else f32(4) * limit
+            strength, nearest = _fire_blocks(rules, x, firing, limit, shift)
     return strength, nearest
 
 
 @kernel
 def normalise(firing: Array, strength: float, share: Array) -> None:
     """List Φ_j = φ_j / Σφ (eq. 3) in `share`, given the filled entries and Σφ from `fire`."""
-    scale = f32(1) / f32(strength)
-    n = 0
-    while firing[n].block != END:
-        share[n].block = firing[n].block
-        store(share[n].phi, 0, load(firing[n].phi, 0) * scale)
-        n += 1
-    share[n].block = END
+    scale, count = f32(1) / f32(strength), np.uint64(0)
+    for entry in listed(firing):
+        share[count].block = entry.block
+        store(share[count].phi, 0, load(entry.phi, 0) * scale)
+        count += np.uint64(1)
+    share[0].count = count
 
 
 @kernel

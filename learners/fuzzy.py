@@ -15,7 +15,7 @@ from .rules import Rules
 
 # Each doubling is a trip through Python, which a short run feels.
 _FIRST_CAPACITY = 128
-_COUNTERS = "episodes", "merge_cursor", "unsorted"
+_COUNTERS = "episodes", "merge_cursor", "misplaced", "unsorted"
 _RULE_FIELDS = "centre", "inverse_width", "weight", "value"
 _ERROR_FIELDS = "mean_error", "mean_square_error"
 
@@ -197,7 +197,7 @@ class FuzzyActorCritic(Learner):
             rules=rules,
             scaling=input_scaling(spaces),
             action_bounds=action_bounds(spaces),
-            moments=np.zeros((spaces.agents, 2), moment_dtype(spaces.inputs, spaces.outputs)),
+            moments=np.zeros((spaces.agents, 2), moment_dtype(spaces)),
             firing=new_firing(rules, spaces.agents, 3),
         )
         if saved:
@@ -207,7 +207,7 @@ class FuzzyActorCritic(Learner):
             for field in _ERROR_FIELDS:
                 lanes_first(rules.blocks[field])[in_use] = saved.get(field, 0)
             for counter in _COUNTERS:
-                state.progress[counter] = saved.get(counter, 0)
+                state.progress[counter] = saved.get(counter, count if counter == "misplaced" else 0)
         return state
 
     def save(self, state: FuzzyState) -> dict[str, Array]:
@@ -227,6 +227,6 @@ class FuzzyActorCritic(Learner):
         inputs, outputs = (old.blocks[field].shape[1] for field in ("centre", "weight"))
         rules = new_rules(capacity, inputs, outputs, self.min_firing)
         firing = new_firing(rules, *state.firing.shape[:-1])
-        for larger, array in zip((*rules[:3], firing), (*old[:3], state.firing), strict=True):
+        for larger, array in zip((*rules[:-1], firing), (*old[:-1], state.firing), strict=True):
             larger[..., : array.shape[-1]] = array
         return state._replace(rules=rules, firing=firing)

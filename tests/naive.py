@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import numpy as np
 
 from fastcritic import kernels as k
-from fastcritic.kernels.rules import END
 
 FIELDS = "centre", "inverse_width", "weight", "value", "mean_error", "mean_square_error"
 
@@ -45,7 +44,7 @@ def unpack(rules):
 def dense(rules, firing):
     """Return a firing list as one number for each rule."""
     phi = np.zeros((len(rules.blocks), k.LANES))
-    for entry in firing[: list(firing["block"]).index(END)]:
+    for entry in firing[: firing["count"][0]]:
         phi[entry["block"]] = entry["phi"]
     return phi.ravel()[: rules.size[0]]
 

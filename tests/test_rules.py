@@ -49,7 +49,7 @@ def test_sorting_keeps_every_rule_and_leaves_few_blocks_firing():
         return sorted(map(tuple, np.column_stack(list(vars(unpack(rules)).values()))))
 
     def listed_blocks():
-        return list(share_list(rules, [0.1, 0.2])["block"]).index(naive.END)
+        return share_list(rules, [0.1, 0.2])["count"][0]
 
     before = rows()
     assert listed_blocks() > 100
