@@ -8,14 +8,15 @@ run: $(VENV)/.installed
 	$(BIN)/fastcritic train mountain-car --episodes 500000 --seeds 2
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-# mypy follows the package's layout only in a real install, so it gets a throwaway one.
+# mypy and import-linter follow the package's layout only in a real install, so they get their own.
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build && $(BIN)/pip install --quiet --no-deps --no-compile --target build/typed .
 	cd build/typed && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache
+	cd build/typed && $(abspath $(BIN))/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
 	rm -rf build
 
 peers: $(VENV)/.installed-dev

@@ -20,7 +20,7 @@ import h5py
 import numpy as np
 
 import fastcritic
-from fastcritic.journal import journal_path
+from fastcritic.storage.journal import journal_path
 
 COMMAND = sys.executable, "-m", "fastcritic"
 WORKLOADS = {

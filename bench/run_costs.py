@@ -15,7 +15,7 @@ from typing import Any
 
 import fastcritic
 from fastcritic.rollout import Rollout, Stream, seed_rngs
-from fastcritic.skeleton import sync_and_forget
+from fastcritic.storage.skeleton import sync_and_forget
 from fastcritic.workers import thread_count
 
 SIM, LEARNER = fastcritic.MountainCar(), fastcritic.FuzzyActorCritic()

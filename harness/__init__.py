@@ -5,24 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .agent import Agent as Agent
-    from .animation import animate as animate
     from .evaluation import evaluate as evaluate
     from .exporting import export as export
-    from .gym_sim import from_gymnasium as from_gymnasium
+    from .guests.gym_sim import from_gymnasium as from_gymnasium
     from .kernels import Spaces as Spaces
     from .learners import HLADP as HLADP
     from .learners import FuzzyActorCritic as FuzzyActorCritic
     from .learners import Learner as Learner
     from .learners import Rules as Rules
-    from .plots import plot as plot
+    from .papers.reproduction import reproduce as reproduce
+    from .pictures.animation import animate as animate
+    from .pictures.density_map import density_map as density_map
+    from .pictures.policies import plot_policy as plot_policy
+    from .pictures.runs import plot as plot
     from .policy import Policy as Policy
-    from .policy_plots import plot_policy as plot_policy
     from .readable import rules as rules
     from .registry import catalogue as catalogue
     from .reports import Report as Report
-    from .reproduction import reproduce as reproduce
-    from .run import Run as Run
-    from .run import load as load
     from .sims import Acrobot as Acrobot
     from .sims import Arterial as Arterial
     from .sims import CartPole as CartPole
@@ -35,10 +34,11 @@ if TYPE_CHECKING:
     from .sims import Scenario as Scenario
     from .sims import Simulator as Simulator
     from .sims import Traffic as Traffic
-    from .study import Study as Study
-    from .study_report import StudyReport as StudyReport
-    from .sweeping import sweep as sweep
-    from .traffic_map import density_map as density_map
+    from .storage.run import Run as Run
+    from .storage.run import load as load
+    from .studies.report import StudyReport as StudyReport
+    from .studies.study import Study as Study
+    from .studies.sweeping import sweep as sweep
     from .training import resume as resume
     from .training import train as train
 
@@ -60,26 +60,26 @@ _HOMES = {
     "Policy": "policy",
     "Report": "reports",
     "Rules": "learners",
-    "Run": "run",
+    "Run": "storage.run",
     "Scenario": "sims",
     "Simulator": "sims",
     "Spaces": "kernels",
-    "Study": "study",
-    "StudyReport": "study_report",
+    "Study": "studies.study",
+    "StudyReport": "studies.report",
     "Traffic": "sims",
-    "animate": "animation",
+    "animate": "pictures.animation",
     "catalogue": "registry",
-    "density_map": "traffic_map",
+    "density_map": "pictures.density_map",
     "evaluate": "evaluation",
     "export": "exporting",
-    "from_gymnasium": "gym_sim",
-    "load": "run",
-    "plot": "plots",
-    "plot_policy": "policy_plots",
-    "reproduce": "reproduction",
+    "from_gymnasium": "guests.gym_sim",
+    "load": "storage.run",
+    "plot": "pictures.runs",
+    "plot_policy": "pictures.policies",
+    "reproduce": "papers.reproduction",
     "resume": "training",
     "rules": "readable",
-    "sweep": "sweeping",
+    "sweep": "studies.sweeping",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import kernels
-from .general_defaults import general_defaults
+from .guests.general_defaults import general_defaults
+from .guests.spaces import check_spaces
 from .kernels import OBSERVED, RUNNING, STARTED, TERMINATED, TRUNCATED, Spaces
 from .kernels.jit import Array
 from .kernels.loop import LEARNER_RNG
@@ -16,7 +17,6 @@ from .learners import Learner
 from .policy import Policy, Port
 from .registry import SimLike, fit_sim, learner_class, make_learner, make_sim
 from .rollout import Stream, seed_rngs
-from .spaces import check_spaces
 
 
 class Agent:
@@ -82,11 +82,10 @@ class Agent:
         """
         if not self._acted:
             raise ValueError("`learn` must follow `act`")
-        rewards = np.broadcast_to(np.asarray(reward, np.float64), self.spaces.agents)
-        if not math.isfinite(rewards.sum()):
-            raise ValueError(f"the reward {rewards.squeeze()} is not finite")
+        self._port.exchange.reward[...] = reward
+        if not math.isfinite(sum(self._port.exchange.reward.tolist())):
+            raise ValueError(f"the reward {reward!r} is not finite")
         self._port.observe(observation, allowed)
-        self._port.exchange.reward[:] = rewards
         self._advance(TERMINATED if terminated else TRUNCATED if truncated else RUNNING)
         self._under_way, self._acted = not (terminated or truncated), False
         self._check_finite()
@@ -109,5 +108,6 @@ class Agent:
 
     def _check_finite(self) -> None:
         exchange = self._port.exchange
-        if not np.isfinite(exchange.value + exchange.td_error + exchange.action.T).all():
+        numbers = exchange.value.tolist() + exchange.td_error.tolist()
+        if not math.isfinite(sum(numbers + exchange.action.ravel().tolist())):
             raise FloatingPointError("the learner has diverged: lower its rates or reward_scale")

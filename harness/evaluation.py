@@ -16,9 +16,9 @@ from .plan import Count, Seed, SeedCount
 from .registry import CONTROLLERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .reports import Report, seed_entry
 from .rollout import Rollout, Stream, score_dtype, seed_rngs
-from .run import Run, as_run
-from .run_format import DIVERGED, FINISHED
 from .sims import Simulator, Traffic
+from .storage.format import DIVERGED, FINISHED
+from .storage.run import Run, as_run
 from .tuning import tune
 from .workers import Job, run_jobs, thread_count
 
@@ -65,7 +65,7 @@ def evaluate(
     chosen = {name: defaults[name] if value is None else value for name, value in given.items()}
     request = validated(_Request, chosen | {"threads": thread_count(threads), "engine": engine})
     if export is not None or engine == "sumo":
-        from .sumo_programmes import as_programmes, sumo_source
+        from .sumo.programmes import as_programmes, sumo_source
 
         sumo_source(simulator)
     if export is not None:
@@ -137,7 +137,7 @@ def _score(
     def score(number: int) -> Job:
         saved, seed, status = state_of(number), request.seed + number - first, statuses[number]
         if in_sumo:
-            from .sumo_engine import SumoRollout
+            from .sumo.engine import SumoRollout
 
             assert isinstance(sim, Traffic)
             means = SumoRollout(sim, learner, saved).score(seed, request.episodes)

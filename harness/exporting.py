@@ -17,7 +17,7 @@ from .kernels.jit import Array
 from .learners import HLADP, FuzzyActorCritic
 from .learners.sentences import action_names
 from .policy import Policy
-from .run import Run, as_run
+from .storage.run import Run, as_run
 
 
 def export(

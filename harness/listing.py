@@ -10,9 +10,9 @@ from typing import Any
 
 from .checks import look_up
 from .registry import SIMULATORS, catalogue, make_sim, split_settings
-from .run import Run
 from .sims import Traffic
-from .sims.scenario_files import SCENARIO_SUFFIXES
+from .sims.readers.scenario_files import SCENARIO_SUFFIXES
+from .storage.run import Run
 
 
 def describe_all() -> str:

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from . import kernels
 from .checks import validated
+from .guests.plugins import describe, is_plugin
 from .learners import Learner
-from .plugins import describe, is_plugin
 from .registry import restore
 from .sims import Simulator, Traffic
 

@@ -1,5 +1,6 @@
 """A trained policy that Python can call."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
@@ -29,20 +30,22 @@ class Port:
         values = np.asarray(observation, np.float64)
         if values.shape != self._input_shape:
             raise ValueError(f"the observation has shape {values.shape}, not {self._input_shape}")
-        if not np.abs(values).max() <= _LARGEST:
+        values = values.ravel()
+        # On a few numbers, Python is several times quicker than NumPy.
+        if not math.hypot(*values.tolist()) <= _LARGEST:
             if not np.isfinite(values).all():
                 raise ValueError(f"the observation {values.tolist()} is not finite")
             values = values.clip(-_LARGEST, _LARGEST)
         if allowed is not True and not np.any(allowed, axis=-1).all():
             raise ValueError("the mask allows no choice")
-        self.exchange.allowed[:] = allowed
-        self.exchange.observation.flat[:] = values
+        self.exchange.allowed[...] = allowed
+        self.exchange.observation.ravel()[...] = values
 
     def action(self) -> int | Array:
         action, first = self.exchange.action, self.spaces.first_choice
         if not self.spaces.choices:
             return action.reshape(self._action_shape).copy()
-        return action[:, 0].astype(np.int64) + first if self._agents else int(action[0, 0]) + first
+        return action[:, 0].astype(np.int64) + first if self._agents else int(action.item()) + first
 
     def value(self) -> float | Array:
         return self.exchange.value.copy() if self._agents else float(self.exchange.value[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from .kernels.jit import Array
 from .learners import FuzzyActorCritic, Rules
-from .run import Run, as_run
+from .storage.run import Run, as_run
 
 _RECENT_EPISODES, _MOST_SAMPLES = 20, 4000
 

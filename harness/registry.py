@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from . import learners, sims
 from .checks import look_up, validated
-from .general_defaults import general_defaults
-from .gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
+from .guests.general_defaults import general_defaults
+from .guests.gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
+from .guests.plugins import find_plugin, is_plugin, is_reference, restore_plugin
+from .guests.trial import run_trial
 from .learners import Controller, FuzzyActorCritic, Learner
-from .plugins import find_plugin, is_plugin, is_reference, restore_plugin
 from .sims import Scenario, Simulator, Traffic, read_scenario
 from .sims.files import read_text
-from .trial import run_trial
 
 if TYPE_CHECKING:
     import gymnasium

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from .checks import check_output, unknown
-from .journal import journal_path
 from .learners import Controller, Learner
 from .plan import Plan, make_plan
 from .progress import progress_bar
 from .registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
-from .resources import check_room, estimate_needs
-from .resuming import carried_over, warm_starts
 from .rollout import Rollout
-from .run import Run, as_run, load
-from .run_writer import RunWriter, warn_of_other_versions
+from .storage.journal import journal_path
+from .storage.resources import check_room, estimate_needs
+from .storage.resuming import carried_over, warm_starts
+from .storage.run import Run, as_run, load
+from .storage.writer import RunWriter, warn_of_other_versions
 from .workers import hearing_sigterm, run_jobs, thread_count
 
 

@@ -7,8 +7,8 @@ from .continuous_car import MountainCarContinuous
 from .grids import Arterial, Grid
 from .mountain_car import MountainCar, MountainCarPaper
 from .pendulum import Pendulum
-from .scenario import Scenario
-from .scenario_files import read_scenario
+from .readers.scenario_files import read_scenario
+from .roads.scenario import Scenario
 from .traffic import Intersection, Traffic
 
 __all__ = [

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field, field_validator
 
-from .scenario import Scenario
+from .roads.scenario import Scenario
 from .traffic import Traffic
 
 # Anticlockwise, so that a left turn takes the next heading.

@@ -18,12 +18,12 @@ from fastcritic.kernels.signals import SIGNAL
 from fastcritic.kernels.traffic import CENSUS_SECONDS, TOTALS, TRAFFIC_METRICS, Demand
 
 from .base import Simulator
-from .cached_model import CachedModel
-from .layout import Layout
-from .phasing import Phasing, make_phasing
-from .scenario import LONGEST_RUN, Scenario, Seconds
-from .scenario_files import read_scenario
-from .timetable import Timetable, make_timetable
+from .readers.scenario_files import read_scenario
+from .roads.cached_model import CachedModel
+from .roads.layout import Layout
+from .roads.phasing import Phasing, make_phasing
+from .roads.scenario import LONGEST_RUN, Scenario, Seconds
+from .roads.timetable import Timetable, make_timetable
 
 Result = TypeVar("Result")
 View = Literal["detailed", "relative", "compact", "phases", "clock", "programme"]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastcritic import Scenario, Traffic
 from fastcritic import kernels as k
-from fastcritic.sims.layout import of_groups
+from fastcritic.sims.roads.layout import of_groups
 
 # 10 m/s, 0.15 vehicles a metre, 0.5 vehicles a second, and no lost time.
 TEXTBOOK = {"speed": 36, "clearance": 0, "startup": 0, "min_green": 0, "max_red": 3600}

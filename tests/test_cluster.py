@@ -17,8 +17,9 @@ from numpy.testing import assert_equal
 from run_files import COMMAND, contents, wait_until
 
 import fastcritic
-from fastcritic import cluster, seed_job
 from fastcritic.cli import main
+from fastcritic.storage import seed_job
+from fastcritic.studies import cluster
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 

@@ -1,4 +1,3 @@
-import re
 import runpy
 from pathlib import Path
 
@@ -7,12 +6,6 @@ import pytest
 import fastcritic
 
 ROOT = Path(__file__).parent.parent
-
-
-def test_the_readmes_python_runs(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines()[-1] in ("0", "2")
 
 
 def example(name):

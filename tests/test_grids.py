@@ -9,8 +9,8 @@ from pytest import approx
 import fastcritic
 from fastcritic import Arterial, Grid
 from fastcritic.cli import app
+from fastcritic.pictures.density_map import DensityMap
 from fastcritic.registry import make_sim
-from fastcritic.traffic_map import DensityMap
 
 
 def test_a_grid_follows_its_settings_and_its_seed():

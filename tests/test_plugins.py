@@ -13,7 +13,7 @@ from fastcritic import Study
 from fastcritic import kernels as k
 from fastcritic.envs import SimEnv
 from fastcritic.registry import make_sim
-from fastcritic.study_cells import expand
+from fastcritic.studies.cells import expand
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 CAR, SARSA = f"{EXAMPLES}/own_simulator.py:MyCar", f"{EXAMPLES}/own_learner.py:Sarsa"

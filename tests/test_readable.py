@@ -9,7 +9,7 @@ from pytest import approx
 import fastcritic
 from fastcritic import FuzzyActorCritic, MountainCar, Pendulum, Policy, Rules, Spaces
 from fastcritic.cli import main
-from fastcritic.policy_plots import Slice
+from fastcritic.pictures.policies import Slice
 
 CAR = MountainCar().spaces
 SWING = "IF velocity is low THEN push left", "IF velocity is high THEN push right"

@@ -16,9 +16,9 @@ from numpy.testing import assert_array_equal, assert_equal
 from run_files import COMMAND, committed, contents, started, wait_until
 
 import fastcritic
-from fastcritic import journal, parts, seed_job
 from fastcritic.cli import main
 from fastcritic.rollout import Rollout
+from fastcritic.storage import journal, parts, seed_job
 
 JOURNAL = Path("r.h5.parts/journal")
 LONG = {"episodes": 80_000, "seeds": 3}

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from run_files import contents
 
 import fastcritic
-from fastcritic import journal, seed_job
-from fastcritic.resources import estimate_needs
+from fastcritic.storage import journal, seed_job
+from fastcritic.storage.resources import estimate_needs
 
 
 def test_threads_and_commits_do_not_change_the_file(monkeypatch):
@@ -161,7 +161,7 @@ def test_what_cannot_fit_in_memory_is_refused_with_the_estimate(monkeypatch):
         MemoryError, match=r"needs about [\d.]+ MB of memory, and 500 bytes are free"
     ):
         fastcritic.train("mountain-car", out="other.h5")
-    monkeypatch.setattr("fastcritic.run.BLOCK_CELLS", 10)
+    monkeypatch.setattr("fastcritic.storage.run.BLOCK_CELLS", 10)
     with pytest.raises(MemoryError, match="lazy"):
         run.episodes["return"]
     assert list(Path().iterdir()) == [Path("r.h5")]

@@ -11,13 +11,15 @@ from pytest import approx
 from run_files import contents
 
 import fastcritic
-from fastcritic import controller_scores, intervals, seed_job
+from fastcritic import intervals
 from fastcritic.cli import main
-from fastcritic.journal import claim
-from fastcritic.study import as_study
-from fastcritic.study_cells import expand
-from fastcritic.study_plots import draw_task
-from fastcritic.study_report import StudyReport
+from fastcritic.storage import seed_job
+from fastcritic.storage.journal import claim
+from fastcritic.studies import controller_scores
+from fastcritic.studies.cells import expand
+from fastcritic.studies.plots import draw_task
+from fastcritic.studies.report import StudyReport
+from fastcritic.studies.study import as_study
 
 STUDY = """
 sims = ["mountain-car"]

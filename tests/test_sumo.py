@@ -11,7 +11,7 @@ from pytest import approx
 
 import fastcritic
 from fastcritic.registry import make_sim
-from fastcritic.sims.sumo_signals import between
+from fastcritic.sims.readers.sumo_signals import between
 
 TRIP = 'from="n_in" to="s_out"'
 

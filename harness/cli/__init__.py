@@ -19,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with hearing_sigterm():
             app.meta(arguments, print_error=False, exit_on_error=False)
+    except BrokenPipeError:  # Such as `head`, having read enough.
+        os._exit(141)
     except (CycloptsError, ValueError, OSError, MemoryError) as error:
         _complain(str(error) or "out of memory", error)
         sys.exit(2)

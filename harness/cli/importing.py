@@ -23,7 +23,7 @@ def import_then_run(
             never imports by itself. Repeatable.
     """
     for module in modules:
-        from ..plugins import import_code
+        from ..guests.plugins import import_code
 
         import_code(module)
     app(command, print_error=False, exit_on_error=False)

@@ -44,8 +44,8 @@ class Compiled:
 
     @cached_property
     def _draw(self) -> Callable[[Any, kernels.Exchange], Array]:
-        from ..scenes import Painter
-        from ..traffic_map import DensityMap
+        from ..pictures.density_map import DensityMap
+        from ..pictures.scenes import Painter
 
         if isinstance(self.sim, Traffic):
             with contextlib.suppress(ValueError):  # Roads without shapes cannot be mapped.

@@ -1,0 +1,1 @@
+"""Other people's simulators and learners: `module:Class` and Gymnasium's environments."""

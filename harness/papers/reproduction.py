@@ -1,0 +1,40 @@
+"""Redoing the papers' experiments."""
+
+import tempfile
+from os import PathLike
+from pathlib import Path
+
+from ..checks import check_output, look_up
+from .fuzzy import reproduce_fuzzy
+from .hladp import reproduce_hladp
+
+# Each takes a folder for its runs and a number of seeds, and returns Markdown and named figures.
+_PAPERS = {"fuzzy": (reproduce_fuzzy, 100), "hladp": (reproduce_hladp, 20)}
+
+
+def reproduce(
+    paper: str | None = None,
+    out: str | PathLike[str] = "reproduced",
+    *,
+    seeds: int | None = None,
+    force: bool = False,
+) -> list[Path]:
+    """Write a paper's figures and tables, or every paper's, under `out`. Return the reports."""
+    papers = _PAPERS if paper is None else {paper: look_up("paper", paper, _PAPERS)}
+    if seeds is not None and seeds < 1:
+        raise ValueError(f"seeds={seeds}: should be at least 1")
+    folder = Path(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in papers:
+        for earlier in (folder / f"{name}.md", *folder.glob(f"{name}-*.png")):
+            check_output(earlier, force)
+
+    for name, (experiments, default_seeds) in papers.items():
+        # Making this inside `folder` shows that it is writable before any work starts.
+        with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as runs:
+            report, figures = experiments(Path(runs), seeds or default_seeds)
+        for title, figure in figures.items():
+            figure.savefig(folder / f"{name}-{title}.png")
+        pictures = "".join(f"\n![{title}]({name}-{title}.png)\n" for title in figures)
+        (folder / f"{name}.md").write_text(report + pictures, encoding="utf-8")
+    return [folder / f"{name}.md" for name in papers]

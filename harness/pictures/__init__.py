@@ -1,0 +1,1 @@
+"""Plots and animations. Only this package and its users load Matplotlib."""

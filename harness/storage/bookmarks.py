@@ -1,0 +1,103 @@
+"""Saving a seed in mid-episode, for episodes so long that checkpoints between them are too rare.
+
+Kernels keep all that changes in arrays, so a copy of their bytes resumes exactly. Such copies are
+large, so they stay out of the journal: each seed has one file, which the next copy replaces.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..kernels.hosted import HostedState
+from ..kernels.jit import Array
+from ..kernels.trees import named_arrays
+from ..plan import Plan
+from ..rollout import Rollout
+from .format import LOGS, tables
+from .journal import atomic_file
+
+_SUFFIX = ".bookmark"
+
+Key = tuple[int, ...]
+"""A slot, and then the checkpoint that its bookmark follows."""
+
+
+class Bookmarks:
+    """The bookmarks in a run's folder."""
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self._folder, self._plan = folder, plan
+        self.slots = {int(file.stem) for file in folder.glob(f"[0-9]*{_SUFFIX}")}
+
+    def save(
+        self, key: Key, rollout: Rollout, loose: tuple[Array, ...], rows: Mapping[str, list[Array]]
+    ) -> None:
+        """Keep a rollout, some other arrays, and the rows logged since the checkpoint."""
+        if isinstance(rollout.sim_state, HostedState):
+            return  # Its state is in Python, out of reach.
+        pieces = [piece for name in LOGS for piece in rows.get(name, ())]
+        counts = [sum(map(len, rows.get(name, ()))) for name in LOGS]
+        header = [*_identity(key, rollout), size_of(rollout.learner_state), *counts]
+        with atomic_file(self._path(key[0])) as file:
+            np.save(file, header)
+            # Bare bytes, as an archive's checksums take longer than the disk does.
+            for array in (*_changing(rollout, loose), *pieces):
+                file.write(np.ascontiguousarray(_opaque(array)).data)
+        self.slots.add(key[0])
+
+    def restore(
+        self, key: Key, rollout: Rollout, loose: tuple[Array, ...]
+    ) -> dict[str, list[Array]]:
+        """Fill the arrays in place and return the rows, if a bookmark follows this checkpoint."""
+        if key[0] not in self.slots:
+            return {}
+        with self._path(key[0]).open("rb") as file:
+            header, identity = np.load(file).tolist(), _identity(key, rollout)
+            if header[: len(identity)] != identity:
+                return {}
+            learner_size, *counts = header[len(identity) :]
+            while size_of(rollout.learner_state) < learner_size:
+                rollout.learner_state = rollout.learner.grow(rollout.learner_state)
+            known = tables(self._plan)
+            rows = {
+                name: np.empty(n, known[name].dtype)
+                for name, n in zip(LOGS, counts, strict=True)
+                if n
+            }
+            for array in map(_opaque, (*_changing(rollout, loose), *rows.values())):
+                saved = np.frombuffer(file.read(array.nbytes), array.dtype)
+                array[...] = saved.reshape(array.shape)
+        return {name: [logged] for name, logged in rows.items()}
+
+    def clear(self) -> None:
+        for file in self._folder.glob(f"[0-9]*{_SUFFIX}*"):
+            file.unlink()
+        self.slots.clear()
+
+    def _path(self, slot: int) -> Path:
+        return self._folder / f"{slot}{_SUFFIX}"
+
+
+def size_of(state: Any) -> int:
+    """Return the bytes in a kernel's state, however its tuples are nested."""
+    return sum(array.nbytes for array in _arrays(state))
+
+
+def _identity(key: Key, rollout: Rollout) -> list[int]:
+    return [*key, size_of(rollout.sim_state)]
+
+
+def _changing(rollout: Rollout, loose: tuple[Array, ...]) -> Iterator[Array]:
+    states = rollout.sim_state, rollout.learner_state, rollout.exchange, loose
+    return (array for array in _arrays(states) if array.flags.writeable)
+
+
+def _arrays(state: Any) -> Iterator[Array]:
+    return (array for _, array in named_arrays(state))
+
+
+def _opaque(array: Array) -> Array:
+    """View items as bare bytes, since records whose fields overlap have no buffer."""
+    return array.view(f"V{array.itemsize}")

@@ -1,0 +1,79 @@
+"""Presenting a journal as the run file that it amounts to, without copying its rows."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ..kernels.jit import Array
+from ..plan import Plan
+from .format import ATTRIBUTES, INNER_AXES, STATE, Table, tables
+from .journal_index import JournalIndex, TableIndex
+from .skeleton import Fetch, Skeleton
+
+_LABEL = np.dtype(np.int64)
+# The name by which netCDF readers, and so xarray, know an axis without labels.
+_UNLABELLED = "This is a netCDF dimension but not a netCDF variable."
+
+
+def merged(journal: JournalIndex, plan: Plan, **attributes: Any) -> Skeleton:
+    """Return the run file, whose rows stay in the journal until they are read or saved."""
+    known = tables(plan)
+    indexes = {
+        name: TableIndex(journal, name, plan.seeds, table.width) for name, table in known.items()
+    }
+    skeleton = Skeleton()
+    with h5py.File(skeleton, "w") as file:
+        file.attrs.update({name: journal.attributes[name] for name in ATTRIBUTES} | attributes)
+        for name, table in known.items():
+            read, fields = indexes[name].read, table.dtype.names or ()
+            columns: dict[str, Fetch] = {f: partial(read, f, table.dtype[f]) for f in fields}
+            if name == "recorded":
+                firsts = indexes["trajectories"].starts
+                columns["start"] = partial(_starts_in_file, dict(columns), firsts, plan.seed)
+            group, rows = file.require_group(table.group), int(indexes[name].starts[-1])
+            _lay_out(skeleton, group, table, plan, rows, columns)
+        for name in sorted(name for name in journal.tables if name.startswith(STATE)):
+            index, row = TableIndex(journal, name, plan.seeds, None), journal.row_type(name)
+            file[name.replace(STATE, f"{STATE}offsets/")] = index.starts
+            skeleton.reserve(
+                file, name, (int(index.starts[-1]),), row, partial(index.read, "", row)
+            )
+    return skeleton
+
+
+def _lay_out(
+    skeleton: Skeleton,
+    group: h5py.Group,
+    table: Table,
+    plan: Plan,
+    rows: int,
+    columns: Mapping[str, Fetch],
+) -> None:
+    """Reserve a table's datasets, with a dimension scale for each of their axes."""
+    labels = {"seed": plan.seed_numbers, "episode": table.labels}
+    shape = tuple(len(labels[axis]) if axis in labels else rows for axis in table.axes)
+    for field, fetch in columns.items():
+        dataset = skeleton.reserve(group, field, shape, table.dtype[field], fetch)
+        names = table.axes + (INNER_AXES[field] if table.dtype[field].shape else ())
+        for dimension, name, size in zip(dataset.dims, names, dataset.shape, strict=True):
+            if name not in group and name in labels:
+                numbers = partial(_labels, labels[name])
+                skeleton.reserve(group, name, (size,), _LABEL, numbers).make_scale(name)
+            elif name not in group:
+                group.create_dataset(name, (size,), _LABEL).make_scale(_UNLABELLED)
+            dimension.attach_scale(group[name])
+
+
+def _labels(labels: range, first: int, count: int) -> Array:
+    block = labels[first : first + count]
+    return np.arange(block.start, block.stop, block.step, dtype=_LABEL)
+
+
+def _starts_in_file(
+    columns: Mapping[str, Fetch], firsts: Array, first_seed: int, first: int, count: int
+) -> Array:
+    """The journal counts a trajectory's start from the first step of its own seed."""
+    return columns["start"](first, count) + firsts[columns["seed"](first, count) - first_seed]

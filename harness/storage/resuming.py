@@ -1,0 +1,89 @@
+"""Reading back where a run's seeds stand, and what a journal needs to go on from them."""
+
+from collections.abc import Iterator, Mapping
+
+import h5py
+import numpy as np
+
+from ..kernels.jit import Array
+from ..plan import Plan
+from ..rollout import Stream, seed_rngs
+from .format import DIVERGED, LOGS, UNFINISHED, tables
+from .parts import Entry
+from .run import Run
+from .seed_job import Position, checkpoint_tables
+
+_BLOCK_BYTES = 2**22
+
+
+def position_of(run: Run, slot: int) -> Position:
+    """Return where a seed stood at its last checkpoint."""
+    state = run.saved_state(slot)
+    if not state:
+        return Position()
+    episodes = int(run.finished[slot])
+    # The checkpoint may have come before the evaluation that was due at its episode.
+    evaluations = episodes // run.plan.eval_every if run.plan.eval_every else 0
+    if evaluations and np.isnan(run.evaluations.lazy["steps"][slot, evaluations - 1]):
+        evaluations -= 1
+    return Position(state, episodes, evaluations, len(run.step_rows(slot)))
+
+
+def carried_over(run: Run, plan: Plan) -> Iterator[Entry]:
+    """Yield a run's work, for a plan that differs only in its episodes or its seeds."""
+    known = tables(plan)
+    for slot, status in enumerate(run.status[: plan.seeds]):
+        position = position_of(run, slot)
+        if position.state is None:
+            continue
+        if status != DIVERGED and plan.episodes != run.plan.episodes:
+            status = UNFINISHED
+        steps = run.step_rows(slot)
+        rows = {
+            "episodes": range(position.episodes),
+            "evaluations": range(position.evaluations),
+            "trajectories": steps,
+            "recorded": run.recorded_rows(slot),
+        }
+        for name in LOGS:
+            prefix = (slot,) if known[name].axes[0] == "seed" else ()
+            for block in _blocks(run.tables[name].lazy, known[name].dtype, prefix, rows[name]):
+                if name == "recorded":
+                    block["start"] -= steps.start
+                yield Entry(slot, {name: [block]})
+        checkpoint = checkpoint_tables(position.state, status, position.episodes)
+        if status != UNFINISHED:
+            final = _blocks(run.final.lazy, known["final"].dtype, (), range(slot, slot + 1))
+            checkpoint["final"] = list(final)
+        yield Entry(slot, checkpoint)
+
+
+def warm_starts(source: Run, plan: Plan) -> Iterator[Entry]:
+    """Return each seed's first checkpoint: the source's same seed, or else each of its in turn."""
+    if source.plan.learner.name != plan.learner.name:
+        raise ValueError(f"{source.path} holds {source.plan.learner.name}, not {plan.learner.name}")
+    source.check_fits(plan.sim)
+    usable = source.usable_seeds
+    if not usable:
+        raise ValueError(f"{source.path} has no seed to start from: each diverged or never ran")
+    for seed in usable[: plan.seeds]:  # Building refuses a state of the wrong size.
+        plan.learner.build(plan.sim.spaces, source.state(seed))
+    own = set(usable)
+
+    def first_checkpoint(slot: int, seed: int) -> Entry:
+        state = source.state(seed if seed in own else usable[slot % len(usable)])
+        state["rngs"] = seed_rngs(seed, Stream.TRAINING)
+        return Entry(slot, checkpoint_tables(state, UNFINISHED, 0))
+
+    return map(first_checkpoint, range(plan.seeds), plan.seed_numbers)
+
+
+def _blocks(
+    columns: Mapping[str, h5py.Dataset], dtype: np.dtype, prefix: tuple[int, ...], rows: range
+) -> Iterator[Array]:
+    size = max(_BLOCK_BYTES // dtype.itemsize, 1)
+    for first in rows[::size]:
+        block = np.empty(min(size, rows.stop - first), dtype)
+        for field, column in columns.items():
+            block[field] = column[(*prefix, slice(first, first + len(block)))]
+        yield block

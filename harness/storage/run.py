@@ -1,0 +1,251 @@
+"""Reading a run file. Nothing is loaded until it is asked for."""
+
+import bisect
+import contextlib
+import json
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import h5py
+import numpy as np
+
+from ..kernels.jit import Array
+from ..plan import Plan
+from ..policy import Policy
+from ..reports import Report, seed_entry
+from ..sims import Simulator
+from .format import DIVERGED, FORMAT_VERSION, STATE, Table, tables
+from .journal import journal_path
+from .journal_index import JournalIndex
+from .merge import merged
+from .resources import check_memory
+
+BLOCK_CELLS = 2**18
+"""Long columns are read about this many values at a time."""
+
+
+class Columns(Mapping[str, Array]):
+    """Arrays by name, each read when it is asked for. `lazy` has them as HDF5 datasets to slice."""
+
+    def __init__(self, file: h5py.File, table: Table, seeds: int) -> None:
+        self.lazy = {field: file[table.group][field] for field in table.dtype.names or ()}
+        for column in self.lazy.values():
+            if table.width is not None and column.size != seeds * table.width:
+                raise KeyError(f"{column.name} has the wrong shape")
+
+    def __getitem__(self, name: str) -> Array:
+        column = self.lazy[name]
+        if column.size > BLOCK_CELLS:
+            check_memory(column.nbytes, f"all of {column.name}", f"slice .lazy[{name!r}] instead")
+        return column[()]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.lazy
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.lazy)
+
+    def __len__(self) -> int:
+        return len(self.lazy)
+
+
+class Run:
+    """A saved run."""
+
+    def __init__(
+        self, path: Path, file: h5py.File, plan: Plan, journal: BinaryIO | None = None
+    ) -> None:
+        self.path, self.plan, self._file, self._journal = path, plan, file, journal
+        self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+        self.seconds = float(file.attrs["seconds"])
+        self.seeds = plan.seed_numbers
+        self.tables = {
+            name: Columns(file, table, plan.seeds) for name, table in tables(plan).items()
+        }
+        self.episodes = self.tables["episodes"]
+        """Shaped (seed, episode)."""
+        self.evaluations = self.tables["evaluations"]
+        """Shaped (seed, evaluation), at `plan.evaluation_points`."""
+        self.final = self.tables["final"]
+        """Shaped (seed,): the final greedy policy on fresh episodes."""
+        self.status: list[str] = self.tables["progress"]["status"].astype(str).tolist()
+        self.finished = self.tables["progress"]["finished"]
+        """How many episodes each seed finished."""
+
+    @cached_property
+    def usable_seeds(self) -> list[int]:
+        """The seeds that have a policy: those that reached a checkpoint and did not diverge."""
+        rows = zip(self.seeds, self.status, self.finished, strict=True)
+        return [seed for seed, status, finished in rows if finished and status != DIVERGED]
+
+    @property
+    def sizes(self) -> dict[str, Array]:
+        """How large each seed's learner has grown, such as its number of `rules`."""
+        named = self.plan.learner.sizes.items() if self._states else ()
+        return {label: np.diff(self._states[name][1]) for label, name in named}
+
+    def state(self, seed: int | None = None) -> dict[str, Array]:
+        """Return a seed's learner and generators as plain arrays. The default is the first seed."""
+        slot = self._slot(seed)
+        if not (self.finished[slot] or self.status[slot] == DIVERGED):
+            raise ValueError(f"seed {self.seeds[slot]} of {self.path} has not finished an episode")
+        return self.saved_state(slot)
+
+    def saved_state(self, slot: int) -> dict[str, Array]:
+        """Return whatever state the `slot`th seed has. It is empty before the first checkpoint."""
+        offsets = self._states["rngs"][1] if self._states else None
+        if offsets is None or offsets[slot] == offsets[slot + 1]:
+            return {}
+        return {name: rows[at[slot] : at[slot + 1]] for name, (rows, at) in self._states.items()}
+
+    def policy(self, seed: int | None = None) -> Policy:
+        """Return a seed's final greedy policy. The default is the first seed."""
+        if self.status[slot := self._slot(seed)] == DIVERGED:
+            raise ValueError(f"seed {self.seeds[slot]} of {self.path} diverged, so has no policy")
+        return Policy(self.plan.learner, self.plan.sim.spaces, self.state(seed))
+
+    def recorded(self, seed: int | None = None) -> Array:
+        """Return the episodes of a seed that have a trajectory, counting from 0."""
+        rows = self.recorded_rows(self._slot(seed))
+        return self._index["episode"][rows.start : rows.stop]
+
+    def trajectory(self, seed: int | None = None, episode: int | None = None) -> dict[str, Array]:
+        """Return a recorded episode, by default the last. Columns are (step, agent, ...)."""
+        slot = self._slot(seed)
+        rows, episodes = self.recorded_rows(slot), self._index["episode"]
+        row = rows.stop - 1
+        if episode is not None:
+            row = bisect.bisect_left(episodes, episode, rows.start, rows.stop)
+        if row not in rows or episode not in (None, episodes[row]):
+            which = "any episode" if episode is None else f"episode {episode}"
+            raise ValueError(f"{self.path} did not record {which} of seed {self.seeds[slot]}")
+        start, steps = self._index["start"][row], self._index["steps"][row]
+        columns = self.tables["trajectories"].lazy
+        return {name: column[start : start + steps] for name, column in columns.items()}
+
+    def recorded_rows(self, slot: int) -> range:
+        """Return the `slot`th seed's rows in the table `recorded`."""
+        if slot >= self.plan.recorded_seeds:
+            return range(0)
+        seeds, seed = self._index["seed"], self.seeds[slot]
+        return range(bisect.bisect_left(seeds, seed), bisect.bisect_right(seeds, seed))
+
+    def step_rows(self, slot: int) -> range:
+        """Return the `slot`th seed's rows in the table `trajectories`."""
+        rows, starts = self.recorded_rows(slot), self._index["start"]
+        if not rows:
+            return range(0)
+        return range(starts[rows[0]], starts[rows[-1]] + self._index["steps"][rows[-1]])
+
+    def report(self) -> Report:
+        """Return the totals and each seed's final score: what `fastcritic show` prints."""
+        final, counted = dict(self.final), {"episodes": self.finished} | self.sizes
+        entries = []
+        for slot, seed in enumerate(self.seeds):
+            score = {name: column[slot] for name, column in final.items()}
+            counts = {name: int(column[slot]) for name, column in counted.items()}
+            entries.append(seed_entry(seed, self.status[slot], score, **counts))
+        totals = int(self.total("steps")), int(self.finished.sum())
+        names = self.plan.sim.label, self.plan.learner.name
+        extra = self.plan.sim.totals(totals[1])
+        return Report(*names, *totals, self.seconds, entries, str(self.path), extra)
+
+    def total(self, name: str) -> float:
+        """Return the sum of a column of `episodes`, reading a block at a time."""
+        column, reached = self.episodes.lazy[name], max(int(self.finished.max()), 1)
+        height, width = max(BLOCK_CELLS // reached, 1), min(reached, BLOCK_CELLS)
+        return math.fsum(
+            np.nansum(column[slot : slot + height, first : first + width], dtype=np.float64)
+            for slot in range(0, len(self.seeds), height)
+            for first in range(0, reached, width)
+        )
+
+    def check_fits(self, sim: Simulator) -> None:
+        """Refuse a simulator whose observations or actions this run's policies cannot serve."""
+        own, other = self.plan.sim.spaces, sim.spaces
+        if (own.names, own.choices, own.outputs) != (other.names, other.choices, other.outputs):
+            raise ValueError(
+                f"{self.path} learned on {self.plan.sim.label}, "
+                f"whose observations or actions are not those of {sim.label}"
+            )
+
+    def close(self) -> None:
+        self._file.close()
+        if self._journal:
+            self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.plan.learner.name} on {self.plan.sim.label}>"
+
+    def __str__(self) -> str:
+        return str(self.report())
+
+    @property
+    def _index(self) -> dict[str, h5py.Dataset]:
+        return self.tables["recorded"].lazy
+
+    @cached_property
+    def _states(self) -> dict[str, tuple[h5py.Dataset, Array]]:
+        offsets = self._file.get(f"{STATE}offsets", {})
+        return {name: (self._file[STATE + name], at[()]) for name, at in offsets.items()}
+
+    def _slot(self, seed: int | None) -> int:
+        if seed is not None and seed not in self.seeds:
+            raise ValueError(
+                f"{self.path} has seeds {self.seeds[0]} to {self.seeds[-1]}, not {seed}"
+            )
+        return 0 if seed is None else self.seeds.index(seed)
+
+
+def load(path: str | PathLike[str]) -> Run:
+    """Open a run. One that is under way or was cut short opens as it stood at its last commit."""
+    path = Path(path)
+    try:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return open_journal(path)
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no run file {path}")
+        file = h5py.File(path)
+        return Run(path, file, _read_plan(path, file.attrs))
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (OSError, RuntimeError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is damaged or is not a fastcritic run: {error}") from None
+
+
+def open_journal(path: Path, plan: Plan | None = None) -> Run:
+    """Read a run straight from its journal. Once open, that outlasts its writer's deleting it."""
+    with contextlib.ExitStack() as on_error:
+        file = on_error.enter_context(journal_path(path).open("rb"))
+        journal = JournalIndex(file)
+        plan = plan or _read_plan(journal_path(path), journal.attributes)
+        run = Run(path, h5py.File(merged(journal, plan)), plan, file)
+        on_error.pop_all()
+    return run
+
+
+def _read_plan(path: Path, attributes: Mapping[str, Any]) -> Plan:
+    version = attributes.get("format_version")
+    if not isinstance(version, int | np.integer):
+        raise ValueError(f"{path} is not a fastcritic run")
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path} has format {version}, which needs a newer fastcritic")
+    try:
+        return Plan.from_json(attributes["plan"])
+    except ValueError as error:
+        raise ValueError(f"cannot open {path}: {error}") from None
+
+
+def as_run(run: Run | str | PathLike[str]) -> Run:
+    """Return a run that is already open, or else load it."""
+    return run if isinstance(run, Run) else load(run)

@@ -1,0 +1,178 @@
+"""The one writer of a run: it holds the lock, feeds the journal, and makes the file at the end."""
+
+import contextlib
+import json
+import logging
+import os
+import platform
+import shlex
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from importlib.metadata import version
+from itertools import starmap
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..plan import Plan
+from ..progress import Advance
+from ..rollout import Rollout
+from ..workers import Job
+from .bookmarks import Bookmarks
+from .format import FORMAT_VERSION, UNFINISHED
+from .journal import Journal, atomic_file, claim, create_journal, journal_path, parts_folder
+from .journal_index import JournalIndex
+from .merge import merged
+from .parts import Entry, write_part
+from .resuming import position_of
+from .run import Run, open_journal
+from .seed_job import Position, SeedTrainer
+
+_ROUNDING_DEPENDS_ON = "fastcritic", "numba", "llvmlite", "numpy", "machine"
+
+
+class RunWriter:
+    """Enter it, `create` a journal or find one left, `start`, and run the `jobs`.
+
+    Leaving it early commits what was handed in, and keeps the journal for a later writer.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._journal_path = path, journal_path(path)
+        self._journal: Journal | None = None
+        self._earlier: Run | None = None
+        self._modules: set[str] = set()
+        self._finishing = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._claim = claim(parts_folder(self.path), self.path)
+        self.holds_work = self._journal_path.exists()
+        """Whether the journal must be kept even if this writer adds nothing to it."""
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        if not self._claim.is_locked:
+            return
+        if self._journal:
+            with contextlib.suppress(OSError):  # Being left early, there is an error already.
+                self._journal.close()
+            # A journal with nothing new in it should not hide a finished file.
+            worked = self._journal.commits or self._bookmarks.slots
+            self.holds_work |= bool(worked) or not self.path.exists()
+        self._release(self.holds_work)
+        if self.holds_work and error and not hasattr(error, "__notes__"):
+            imports = [f"--import={name}" for name in sorted(self._modules - {"__main__"})]
+            command = shlex.join(["fastcritic", "resume", str(self.path), *imports])
+            error.add_note(f"the work so far is kept: go on with `{command}`")
+
+    def create(
+        self, plan: Plan, entries: Iterable[Entry] = (), *, replaces: bool, seconds: float = 0.0
+    ) -> None:
+        """Begin a new journal with these entries. It `replaces` a file at the path, or may not."""
+        attributes = {
+            "format_version": FORMAT_VERSION,
+            "plan": plan.to_json(),
+            "versions": json.dumps(versions()),
+            "seconds": seconds,
+            "replaces": replaces,
+        }
+        Bookmarks(self._journal_path.parent, plan).clear()
+        create_journal(self._journal_path, attributes, entries)
+
+    def check_path(self) -> JournalIndex:
+        """Refuse to go on if a file that the run may not replace has appeared at its path."""
+        with self._journal_path.open("rb") as file:
+            index = JournalIndex(file)
+        if self.path.exists() and not index.attributes["replaces"]:
+            raise FileExistsError(f"{self.path} appeared while the run was under way; move it")
+        return index
+
+    def start(self, plan: Plan, advance: Advance) -> None:
+        """Go on from the last commit of the journal, whose plan this is."""
+        self.plan, self._modules, index = plan, plan.own_modules, self.check_path()
+        self._earlier = earlier = open_journal(self.path, plan)
+        self._bookmarks = Bookmarks(self._journal_path.parent, self.plan)
+        if warn_of_other_versions(earlier):
+            self._bookmarks.clear()
+        self._finished, self._advance = earlier.finished.copy(), advance
+        self._slots = np.flatnonzero(np.equal(earlier.status, UNFINISHED)).tolist()
+        self.unfinished = set(self._slots)
+        """The slots of the seeds that have yet to end."""
+        advance(int(self._finished.sum()))
+        self._journal = Journal(self._journal_path, index.length, index.attributes["seconds"])
+
+    def positions(self) -> Iterator[tuple[int, Position]]:
+        """Yield each unfinished seed's slot, and where it stood at the start."""
+        assert self._earlier
+        return ((slot, position_of(self._earlier, slot)) for slot in self._slots)
+
+    def jobs(self, loop: Callable[..., int]) -> Iterator[Job]:
+        """Return a job for each unfinished seed. The last to end also makes the run file."""
+        template = Rollout(self.plan.sim, self.plan.learner, loop=loop)
+
+        def job(slot: int, position: Position) -> Job:
+            trainer = SeedTrainer(self.plan, slot, position, template, self.add, self._bookmarks)
+            yield from trainer.train()
+            if not self.unfinished and self._finishing.acquire(blocking=False):
+                yield from self.finish()
+
+        return starmap(job, self.positions()) if self._slots else iter([self.finish()])
+
+    def add(self, entry: Entry) -> None:
+        """Take a seed's checkpoint, from any thread."""
+        assert self._journal
+        self._journal.add(entry)
+        status, episodes = entry.tables["progress"][0].item()
+        self._advance(episodes - int(self._finished[entry.slot]))
+        self._finished[entry.slot] = episodes
+        if status.decode() != UNFINISHED:
+            self.unfinished.discard(entry.slot)
+
+    def finish(self) -> Job:
+        """Turn the journal into the run file, and let go of the path."""
+        assert self._journal
+        self._journal.close()
+        self.check_path()
+        with self._journal_path.open("r+b") as file:
+            # After a crash just past the rename, the next writer must know the file for its own.
+            file.seek(0, os.SEEK_END)
+            write_part(file, (), {"replaces": True})
+            skeleton = merged(JournalIndex(file), self.plan, seconds=self._journal.seconds)
+            with atomic_file(self.path, self._journal_path.with_name("merged")) as output:
+                yield from skeleton.save(output)
+        self._bookmarks.clear()
+        self._release(keep=False)
+
+    @property
+    def seconds(self) -> float:
+        """The wall time of all the work on this run, over every writer."""
+        assert self._journal
+        return self._journal.seconds
+
+    def _release(self, keep: bool) -> None:
+        if self._earlier:
+            self._earlier.close()
+            self._earlier = None
+        if not keep:
+            self._journal_path.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):  # Someone may have put other files in the folder.
+                Path(self._claim.lock_file).unlink()
+                self._journal_path.parent.rmdir()
+        self._claim.release()
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {name: version(name) for name in ("fastcritic", "numba", "llvmlite", "numpy", "h5py")}
+    return found | {"python": platform.python_version(), "machine": platform.machine()}
+
+
+def warn_of_other_versions(run: Run) -> bool:
+    """Say so, and return True, if going on here may not give the bits of an unbroken run."""
+    changed = [name for name in _ROUNDING_DEPENDS_ON if run.versions.get(name) != versions()[name]]
+    if changed:
+        message = "%s began with another %s, so may not give the same bits as an unbroken run"
+        logging.getLogger("fastcritic").warning(message, run.path, " and ".join(changed))
+    return bool(changed)

@@ -1,0 +1,1 @@
+"""Studies: many settings and seeds, on threads or Dask, with a report."""

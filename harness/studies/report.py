@@ -1,0 +1,175 @@
+"""A study's report, as Markdown, CSV, JSON and pictures."""
+
+import csv
+import dataclasses
+import io
+import json
+import math
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..intervals import Estimate
+from ..reports import text_table
+from ..storage.journal import atomic_file
+from .plots import draw_task
+from .statistics import Row, by_task
+
+REPORT_FILES = "report.md", "summary.csv", "seeds.csv", "task-[0-9]*.png"
+
+_MOST_PICTURES = 50
+_ESTIMATES = "iqm", "success", "episodes_to_solve", "difference"
+
+
+@dataclasses.dataclass(frozen=True)
+class StudyReport:
+    """`print` gives its tables."""
+
+    name: str
+    folder: Path
+    rows: list[Row]
+    rescored: list[Row]
+    """The best rows and their baselines, on fresh seeds."""
+
+    def summary(self) -> list[dict[str, Any]]:
+        """Return the records of summary.csv, as `pandas.DataFrame` takes them."""
+        return [_names(stage, row) | _statistics(row) for stage, row in self._stages()]
+
+    def to_json(self) -> str:
+        report = {"name": self.name, "out": str(self.folder), "rows": self.summary()}
+        return json.dumps(report, allow_nan=False)
+
+    def write(self) -> None:
+        """Replace the report in the folder."""
+        for earlier in self.folder.glob(REPORT_FILES[-1]):
+            earlier.unlink()
+        tasks = list(by_task(self.rows, lambda row: row.cell).values())[:_MOST_PICTURES]
+        pictures = [f"task-{number + 1}.png" for number in range(len(tasks))]
+        links = "".join(f"\n![{picture}]({picture})\n" for picture in pictures)
+        self._save("report.md", f"{self._tables()}\n{links}")
+        self._save("summary.csv", _as_csv(self.summary()))
+        self._save("seeds.csv", _as_csv(list(self._seed_records())))
+        for picture, rows in zip(pictures, tasks, strict=True):
+            with atomic_file(self.folder / picture) as file:
+                draw_task(rows).savefig(file, format="png")
+
+    def __str__(self) -> str:
+        return f"{self._tables()}\n\nThe report, its CSV files and its plots are in {self.folder}"
+
+    def _tables(self) -> str:
+        sections, rescored = [f"# {self.name}"], by_task(self.rescored, lambda row: row.cell)
+        for task, rows in by_task(self.rows, lambda row: row.cell).items():
+            plan, better = rows[0].cell.plan, "higher" if task.sign > 0 else "lower"
+            target = "" if task.target is None else f" The target is {task.target:g}."
+            about = f"Final {task.metric} on {plan.seeds} seeds; {better} is better.{target}"
+            sections += [f"## {task.label}", f"{about} Brackets hold 95% intervals.", _table(rows)]
+            if again := rescored.get(task):
+                best, seeds = max(rows, key=lambda row: row.merit).cell, again[0].cell.plan.seeds
+                sections += [f"The best was {best.label}. On {seeds} fresh seeds:", _table(again)]
+        return "\n\n".join(sections)
+
+    def _stages(self) -> Iterator[tuple[str, Row]]:
+        yield from (("search", row) for row in self.rows)
+        yield from (("fresh", row) for row in self.rescored)
+
+    def _seed_records(self) -> Iterator[dict[str, Any]]:
+        for stage, row in self._stages():
+            outcome, plan, names = row.outcome, row.cell.plan, _names(stage, row)
+            for slot, seed in enumerate(plan.seed_numbers):
+                solved = None if outcome.solved_after is None else outcome.solved_after[slot]
+                yield {
+                    **names,
+                    "seed": seed,
+                    "diverged": bool(outcome.diverged[slot]),
+                    "episodes_to_solve": _number(solved, plan.episodes),
+                    **{name: _number(values[slot]) for name, values in outcome.final.items()},
+                    **{name: int(values[slot]) for name, values in outcome.sizes.items()},
+                }
+
+    def _save(self, name: str, text: str) -> None:
+        with atomic_file(self.folder / name) as file:
+            file.write(text.encode())
+
+
+def _names(stage: str, row: Row) -> dict[str, Any]:
+    cell = row.cell
+    return {"stage": stage, "task": cell.task.label, "method": cell.method, "setting": cell.setting}
+
+
+def _statistics(row: Row) -> dict[str, Any]:
+    cell = row.cell
+    record = {
+        "metric": cell.task.metric,
+        "target": cell.task.target,
+        "seeds": cell.plan.seeds,
+        "diverged": int(row.outcome.diverged.sum()),
+    }
+    for name in _ESTIMATES:
+        most = cell.plan.episodes if name == "episodes_to_solve" else math.inf
+        values = getattr(row, name) or (None,) * 3
+        keys = name, f"{name}_low", f"{name}_high"
+        record |= {key: _number(value, most) for key, value in zip(keys, values, strict=True)}
+    record |= {name: float(values.mean()) for name, values in row.outcome.sizes.items()}
+    record |= {"p_value": row.p_value, "verdict": row.verdict, "file": f"runs/{cell.file_name}"}
+    return record | {f"set.{name}": value for name, value in cell.settings.items()}
+
+
+def _number(value: Any, most: float = math.inf) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) and value <= most else None
+
+
+def _table(rows: list[Row]) -> str:
+    """Columns that no row fills are left out."""
+    lines = [_cells(row) for row in rows]
+    names = dict.fromkeys(name for line in lines for name in line)
+    header = [name for name in names if any(line.get(name) for line in lines)]
+    return text_table(header, [[line.get(name) or "-" for name in header] for line in lines])
+
+
+def _cells(row: Row) -> dict[str, str]:
+    def text(estimate: Estimate | None, write: Any) -> str:
+        return estimate.text(write) if estimate else ""
+
+    diverged = row.outcome.diverged.sum()
+    return {
+        "method": row.cell.method,
+        "setting": row.cell.setting.replace("|", r"\|"),
+        "diverged": str(diverged) if diverged else "",
+        "IQM": text(row.iqm, _score),
+        "on target": text(row.success, _percent),
+        "episodes to solve": text(
+            row.episodes_to_solve, partial(_episodes, row.cell.plan.episodes)
+        ),
+        "difference": text(row.difference, _score),
+        "verdict": row.verdict,
+        **{name: f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
+    }
+
+
+def _score(value: float) -> str:
+    """Small values keep their digits, so that an interval shows which side of 0 it ends on."""
+    return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+
+
+def _percent(share: float) -> str:
+    return f"{round(100 * share, 1):g}%"
+
+
+def _episodes(most: int, value: float) -> str:
+    return f"{value:.0f}" if value <= most else f"over {most}"
+
+
+def _as_csv(records: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    names: Iterable[str] = dict.fromkeys(name for record in records for name in record)
+    writer = csv.DictWriter(text, list(names))
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value

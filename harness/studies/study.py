@@ -1,0 +1,214 @@
+"""A study as its author writes it. See docs/studies.md."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    model_validator,
+)
+
+from ..checks import look_up, validated
+from ..guests.plugins import is_reference
+from ..plan import Count, Interval, Seed, SeedCount
+from ..registry import SIMULATORS
+from ..sims import Simulator
+from ..sims.files import read_toml
+from ..sims.roads.scenario import OneOrMany
+
+MOST_ROWS = 10_000
+EVERY_SIM = "all"
+
+Settings = dict[str, Any]
+
+
+def _flattened(table: Mapping[str, Any]) -> Settings:
+    """TOML reads `sim.gravity = 1` as a table within a table. This joins the names again."""
+    flat: Settings = {}
+    for name, value in table.items():
+        nested = isinstance(value, dict) and value and not {"low", "high"} & _lowered(value).keys()
+        inner = _flattened(value).items() if nested else [("", value)]
+        for rest, setting in inner:
+            if (key := f"{name}.{rest}".strip(" .")) in flat:
+                raise ValueError(f"{key} is given twice")
+            flat[key] = setting
+    return flat
+
+
+def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
+    lowered = {str(key).lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise ValueError("two of its keys differ only in their letter case")
+    return lowered
+
+
+def _plain_name(name: str) -> str:
+    """Built-in names are in lower case. One with a colon is a module's."""
+    return name.strip() if ":" in name else name.strip().lower()
+
+
+def _by_simulator(target: Any) -> dict[str, Any]:
+    return _lowered(target) if isinstance(target, Mapping) else {EVERY_SIM: target}
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
+Flat = Annotated[Settings, AfterValidator(_flattened)]
+Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_case(cls, values: Any) -> Any:
+        return _lowered(values) if isinstance(values, Mapping) else values
+
+
+class Range(_Table):
+    """What a random search draws one setting from."""
+
+    low: float
+    high: float
+    log: bool = False
+    integer: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("low must not be above high, and with log it must be above 0")
+        return self
+
+    def draw(self, random: np.random.Generator) -> float:
+        low, high = self.low, self.high + self.integer
+        if self.log:
+            value = math.exp(random.uniform(math.log(low), math.log(high)))
+        else:
+            value = random.uniform(low, high)
+        # Rounded, so that the report's label is the setting itself.
+        value = min(max(float(f"{value:.4g}"), self.low), self.high)
+        return math.floor(value) if self.integer else value
+
+
+class Study(_Table):
+    """Simulators × learners and controllers × settings × seeds, and how to judge them."""
+
+    name: str = "study"
+    sims: Annotated[list[str | InstanceOf[Simulator]], OneOrMany, Field(min_length=1)]
+    learners: Annotated[list[Name], OneOrMany] = []
+    controllers: Annotated[list[Name], OneOrMany] = []
+
+    seeds: SeedCount = 10
+    seed: Seed = 0
+    fresh_seeds: int | None = Field(None, ge=0, le=10**6)
+    episodes: Count | None = None
+    eval_every: Interval | None = None
+    final_episodes: Count | None = None
+
+    settings: Flat = {}
+    variants: dict[str, Flat] = {}
+    grid: Flat = {}
+    random: Flat = {}
+    samples: int = Field(20, ge=1, le=MOST_ROWS)
+
+    metric: Name | None = None
+    better: Annotated[Literal["higher", "lower"] | None, Lowered] = None
+    target: Annotated[dict[str, float], BeforeValidator(_by_simulator)] = {}
+    baseline: str | None = None
+
+    folder: Path = Path()
+    """Where the paths in `sims` and `learners` start from."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, values in self.grid.items():
+            if not isinstance(values, list) or not values:
+                raise ValueError(f"grid.{name}: should be a list of values")
+        if "samples" in self.model_fields_set and not self.random:
+            raise ValueError("samples: there is no table [random] to draw them from")
+        seen = [name.lower() for name in (*self.settings, *self.grid, *self.random)]
+        for variant, table in {"": {}, **self.variants}.items():
+            names = seen[len(self.settings) if variant else 0 :] + [name.lower() for name in table]
+            if twice := next((name for name in names if names.count(name) > 1), None):
+                raise ValueError(f"{twice} is set in two places")
+        rows = math.prod(map(len, self.grid.values())) * (self.samples if self.random else 1)
+        rows *= len(self._variants) * len(self.sims) * max(len(self.learners + self.controllers), 1)
+        if rows > MOST_ROWS:
+            raise ValueError(f"it has {rows:,} combinations, and the most is {MOST_ROWS:,}")
+        self._draws()
+        return self
+
+    def combinations(self) -> Iterator[tuple[str, Settings, Settings]]:
+        """Yield a variant's name and settings, with each point of the grid and each random draw."""
+        points = itertools.product(*self.grid.values())
+        for (name, variant), point, drawn in itertools.product(
+            self._variants.items(), points, self._draws()
+        ):
+            yield name, variant, dict(zip(self.grid, point, strict=True)) | drawn
+
+    def locate(self, sim: str) -> str | Path:
+        """Return a simulator's name, or else its path from the study's folder."""
+        if _plain_name(sim) in SIMULATORS:
+            return _plain_name(sim)
+        path = self._beside(sim)
+        return path if path.exists() or (path.suffix and ":" not in sim) else self.locate_code(sim)
+
+    def locate_code(self, name: str) -> str:
+        """Point `module:Class` or `file.py:Class` to the study's folder, if the file is there."""
+        module, _, member = name.rpartition(":")
+        path = self._beside(module.removesuffix(".py") + ".py")
+        return f"{path}:{member}" if is_reference(name) and path.is_file() else name
+
+    def _beside(self, path: str) -> Path:
+        return self.folder / path.replace("\\", "/")
+
+    @property
+    def _variants(self) -> dict[str, Settings]:
+        """Variants are measured against the defaults, so those come first."""
+        unchanged = next((name for name, table in self.variants.items() if not table), "")
+        return {unchanged: {}} | self.variants
+
+    def _draws(self) -> list[Settings]:
+        """Each setting has its own stream, so more samples or settings keep the earlier draws."""
+        draws: list[Settings] = [{} for _ in range(self.samples if self.random else 1)]
+        for name, choices in self.random.items():
+            random = np.random.default_rng([*name.lower().encode()])
+            if isinstance(choices, list) and choices:
+                values = [choices[random.integers(len(choices))] for _ in draws]
+            elif isinstance(choices, dict):
+                span = validated(Range, choices, f"random.{name}")
+                values = [span.draw(random) for _ in draws]
+            else:
+                raise ValueError(f"random.{name}: should be a list, or a table with low and high")
+            for draw, value in zip(draws, values, strict=True):
+                draw[name] = value
+        return draws
+
+
+def as_study(study: Study | Mapping[str, Any] | str | PathLike[str]) -> Study:
+    """Return a study that is given as itself, as a table, by a file's path or by its name."""
+    if isinstance(study, Study):
+        return study
+    if isinstance(study, Mapping):
+        return validated(Study, study, "the study:")
+    path = Path(study)
+    if not (path.suffix or path.is_file()):
+        shipped = Path(str(files("fastcritic.data") / "studies")).glob("*.toml")
+        path = look_up("study", str(study), {file.stem: file for file in sorted(shipped)})
+    values = read_toml(path)
+    defaults = {"name": path.stem, "folder": path.parent}
+    given = {key.lower() for key in values}
+    return validated(
+        Study, {k: v for k, v in defaults.items() if k not in given} | values, f"{path}:"
+    )

@@ -1,0 +1,150 @@
+"""Running a study: finding what its folder lacks, doing that, and writing the report."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..plan import Plan
+from ..progress import Advance, progress_bar
+from ..rollout import Rollout
+from ..storage.journal import claim, journal_path
+from ..storage.resources import check_room, estimate_needs
+from ..storage.resuming import carried_over
+from ..storage.run import load
+from ..storage.writer import RunWriter, warn_of_other_versions
+from ..workers import hearing_sigterm, run_jobs, thread_count
+from .cells import Cell, expand
+from .cluster import connected, run_on_cluster
+from .controller_scores import add_scores, missing_scores
+from .report import REPORT_FILES, StudyReport
+from .statistics import contenders, load_unchanged, read_outcome, summarise
+from .study import Study, as_study
+
+
+def sweep(
+    study: Study | Mapping[str, Any] | str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    scheduler: str | None = None,
+    client: Any = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> StudyReport:
+    """Run whatever of a study the folder `out` lacks, then write its report there and return it.
+
+    The study is a TOML file, the name of a built-in one, or what such a file holds. The work goes
+    to threads, or to Dask if the address of a `scheduler` or a `distributed.Client` is given.
+    """
+    if sum(choice is not None for choice in (scheduler, client, threads)) > 1:
+        raise ValueError("give only one of a scheduler, a client and a number of threads")
+    study, folder, threads = as_study(study), Path(out), thread_count(threads)
+    cells, runs = expand(study), folder / "runs"
+    fresh_seeds = study.seeds if study.fresh_seeds is None else study.fresh_seeds
+    _check_folder(folder)
+    if missing := _missing_runs(cells, runs):
+        # Which cells win is not known yet, so others stand in for them in the estimate.
+        again = contenders(cells, study.baseline, cells.index) if fresh_seeds else []
+        plans = [
+            *missing.values(),
+            *(c.on_fresh_seeds(fresh_seeds).plan for c in again if c.learns),
+        ]
+        journals = [path for path in map(journal_path, missing) if path.exists()]
+        written = sum(path.stat().st_size for path in journals)
+        check_room(folder, [estimate_needs(plan, threads) for plan in plans], written)
+
+    with hearing_sigterm(), contextlib.ExitStack() as stack:
+        if scheduler is not None:
+            client = stack.enter_context(connected(scheduler))
+        folder.mkdir(parents=True, exist_ok=True)
+        stack.callback(claim(runs, folder).release)
+        complete = partial(_complete, runs=runs, client=client, threads=threads, progress=progress)
+        complete(cells)
+        rows = summarise([read_outcome(cell, runs) for cell in cells], study.baseline)
+        merit = {row.cell: row.merit for row in rows}
+        best = contenders(cells, study.baseline, merit.__getitem__) if fresh_seeds else []
+        fresh = [cell.on_fresh_seeds(fresh_seeds) for cell in best]
+        complete(fresh)
+        rescored = summarise([read_outcome(cell, runs) for cell in fresh], study.baseline)
+        report = StudyReport(study.name, folder, rows, rescored)
+        report.write()
+    return report
+
+
+def _check_folder(folder: Path) -> None:
+    """Each sweep rewrites the report, so files by those names must be an earlier sweep's."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"cannot write {folder}: it is not a folder")
+    strangers = [file for pattern in REPORT_FILES for file in folder.glob(pattern)]
+    if strangers and not any(folder.glob("runs/*-" + "[0-9a-f]" * 16 + "*")):
+        raise FileExistsError(f"{strangers[0]} is not from a study; choose another folder")
+
+
+def _missing_runs(cells: Sequence[Cell], runs: Path) -> dict[Path, Plan]:
+    plans = {runs / cell.file_name: cell.plan for cell in cells if cell.learns}
+    return {
+        path: plan
+        for path, plan in plans.items()
+        if journal_path(path).exists() or not path.exists()
+    }
+
+
+def _complete(cells: Sequence[Cell], runs: Path, client: Any, threads: int, progress: bool) -> None:
+    """Do the work that these cells lack."""
+    plans = _missing_runs(cells, runs)
+    controllers = {runs / cell.file_name: cell.plan for cell in cells if not cell.learns}
+    scorings = {
+        path: scoring
+        for path, plan in controllers.items()
+        if (scoring := missing_scores(path, plan))
+    }
+    episodes = sum(plan.seeds * plan.episodes for plan in plans.values())
+    with progress_bar(episodes, progress) as advance, contextlib.ExitStack() as stack:
+        try:
+            for path, plan in plans.items():
+                _carry_over(path, plan)
+            writers = _open_writers(plans, advance, stack)
+            if client is not None:
+                modules = {name for cell in cells for name in cell.plan.own_modules}
+                run_on_cluster(client, scorings, writers, modules)
+                return
+            for path, scoring in scorings.items():
+                add_scores(path, scoring.run(threads))
+            # Compiling is left to this thread, since it alone hears Ctrl-C.
+            loops = {path: Rollout(plan.sim, plan.learner).loop for path, plan in plans.items()}
+            jobs = (job for writer in writers for job in writer.jobs(loops[writer.path]))
+            run_jobs(jobs, threads)
+        except BaseException as error:
+            error.add_note("the work so far is kept: run the study again to go on")
+            raise
+
+
+def _open_writers(
+    plans: Mapping[Path, Plan], advance: Advance, stack: contextlib.ExitStack
+) -> Iterator[RunWriter]:
+    for path, plan in plans.items():
+        writer = stack.enter_context(RunWriter(path))
+        if not writer.holds_work:
+            writer.create(plan, replaces=False)
+        writer.start(plan, advance)
+        yield writer
+
+
+def _carry_over(path: Path, plan: Plan) -> None:
+    """Begin a run with the most work that one of other seeds or fewer episodes can give it."""
+    if journal_path(path).exists():
+        load_unchanged(path, plan).close()
+        return
+    stem, offers = path.name.rpartition("-")[0], {}
+    unfinished = (file.parent.with_suffix("") for file in path.parent.glob(f"{stem}-*/journal"))
+    for other in sorted({*path.parent.glob(f"{stem}-*.h5"), *unfinished}):
+        with load(other) as run:
+            if run.plan.episodes <= plan.episodes:
+                offers[other] = run.finished[: plan.seeds].sum()
+    if offers:
+        with load(max(offers, key=offers.__getitem__)) as run, RunWriter(path) as writer:
+            warn_of_other_versions(run)
+            writer.create(plan, carried_over(run, plan), replaces=False, seconds=run.seconds)
+            writer.holds_work = True

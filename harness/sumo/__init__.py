@@ -1,0 +1,1 @@
+"""Scoring inside SUMO, and writing its signal programmes."""

@@ -1,0 +1,1 @@
+"""Readers of scenario files: our TOML, CityFlow's and SUMO's."""
