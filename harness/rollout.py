@@ -6,7 +6,6 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.lib.recfunctions import unstructured_to_structured
 
 from . import kernels
 from .kernels.jit import Array
@@ -61,6 +60,7 @@ class Rollout:
         self.learner_state: Any = learner.build(sim.spaces, saved, seed)
         self.exchange = kernels.new_exchange(sim.spaces)
         self.episode_dtype = episode_dtype(sim, learner)
+        self._logged_dtype = np.dtype([(n, np.float64) for n in self.episode_dtype.names or ()])
         self.step_dtype = kernels.step_dtype(self.exchange)
         self.diverged = False
         self.budget = max(64 // sim.spaces.agents, 1)
@@ -96,7 +96,7 @@ class Rollout:
                 logs.steps[: cursor["step_rows"]],
             )
             cursor["episode_rows"] = cursor["step_rows"] = 0
-            episodes = unstructured_to_structured(episodes, self.episode_dtype, copy=True)
+            episodes = episodes.view(self._logged_dtype)[:, 0].astype(self.episode_dtype)
             yield episodes, steps.copy().view(self.step_dtype)[:, 0]
 
     def score(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:

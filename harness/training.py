@@ -13,12 +13,15 @@ from .plan import Plan, make_plan
 from .progress import progress_bar
 from .registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .rollout import Rollout
+from .sims import Simulator
 from .storage.journal import journal_path
 from .storage.resources import check_room, estimate_needs
 from .storage.resuming import carried_over, warm_starts
 from .storage.run import Run, as_run, load
 from .storage.writer import RunWriter, warn_of_other_versions
 from .workers import hearing_sigterm, run_jobs, thread_count
+
+_FINAL_EPISODES_IN_ALL, _LEAST_FINAL_EPISODES = 100_000, 10
 
 
 def train(
@@ -64,6 +67,8 @@ def train(
         final_episodes=final_episodes,
         init=str(source.path) if source else None,
     )
+    if final_episodes is None:
+        plan = plan.model_copy(update={"final_episodes": _affordable(plan.sim, plan.seeds)})
     threads = thread_count(threads)
     first_checkpoints = warm_starts(source, plan) if source else ()
     path = _fresh_path(plan) if out is None else Path(out)
@@ -110,6 +115,12 @@ def resume(
                 entries = carried_over(earlier, plan)
                 writer.create(plan, entries, replaces=True, seconds=earlier.seconds)
         return _run_to_end(writer, plan, threads, progress)
+
+
+def _affordable(sim: Simulator, seeds: int) -> int:
+    """Return how many episodes score each seed. Thousands of seeds average their noise out."""
+    share = _FINAL_EPISODES_IN_ALL // seeds
+    return min(sim.final_episodes, max(share, _LEAST_FINAL_EPISODES))
 
 
 def _run_to_end(writer: RunWriter, plan: Plan, threads: int, progress: bool) -> Run:

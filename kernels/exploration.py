@@ -1,7 +1,6 @@
 """Between a learner and its task: scaled inputs and rewards, and actions that explore."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
@@ -13,9 +12,12 @@ _INPUT_LIMIT = 1e3
 
 # Noise on choices is one of these equally likely values. One random word then serves six choices.
 _NOISE_BITS, _DRAWS_PER_WORD = 10, 6
-_NOISE_LEVELS = np.array(
-    [NormalDist().inv_cdf((n + 0.5) / 2**_NOISE_BITS) for n in range(2**_NOISE_BITS)], np.float32
-)
+_DEVIATIONS = np.linspace(-4, 4, 2001)
+_NOISE_LEVELS = np.interp(
+    (np.arange(2**_NOISE_BITS) + 0.5) / 2**_NOISE_BITS,
+    [math.erfc(-deviation / math.sqrt(2)) / 2 for deviation in _DEVIATIONS.tolist()],
+    _DEVIATIONS,
+).astype(np.float32)
 
 
 @kernel

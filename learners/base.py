@@ -1,5 +1,6 @@
 """What every learner's wrapper provides."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -48,10 +49,8 @@ class Learner(BaseModel):
 
     def as_record(self) -> Array:
         """Return the numbers and flags as an array of one record, which kernels read by name."""
-        fields = type(self).model_fields.items()
-        kinds = {n: _KERNEL_TYPES[f.annotation] for n, f in fields if f.annotation in _KERNEL_TYPES}
-        dtype = np.dtype(list(kinds.items()), align=True)
-        return np.array([tuple(getattr(self, name) for name in kinds)], dtype)
+        dtype = _record_dtype(type(self))
+        return np.array([tuple(getattr(self, name) for name in dtype.names or ())], dtype)
 
     @property
     def metrics(self) -> Mapping[str, type]:
@@ -94,6 +93,12 @@ def action_bounds(spaces: Spaces) -> Array:
     return np.array([spaces.action_low, spaces.action_high], np.float32)
 
 
+@functools.lru_cache
+def _record_dtype(kind: type[BaseModel]) -> np.dtype:
+    types = {name: _KERNEL_TYPES.get(field.annotation) for name, field in kind.model_fields.items()}
+    return np.dtype([(name, own) for name, own in types.items() if own], align=True)
+
+
 def lanes_first(field: Array) -> Array:
     """View a field of an array of blocks as (block, lane, ...)."""
-    return np.moveaxis(field, -1, 1)
+    return field.transpose(0, -1, *range(1, field.ndim - 1))

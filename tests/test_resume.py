@@ -137,7 +137,7 @@ def test_a_part_is_sealed_only_once_it_is_on_disk(monkeypatch):
 
 
 def test_a_run_in_progress_reads_as_a_prefix_even_once_it_has_finished(cut_short, capsys):
-    run = cut_short(40, **SHORT)
+    run = cut_short(14, **SHORT | {"seeds": 1})
     main(["show", "r.h5"])
     main(["plot", "r.h5"])
     assert "unfinished" in capsys.readouterr().out

@@ -120,7 +120,7 @@ def _online_curves(sim: Traffic, reports: dict[str, Report], seeds: int) -> Figu
     figure.set_size_inches(8, 4.5)
     learners = {f"hladp, L = {n}": make_learner("hladp", {"goals": n}, sim=sim) for n in (0, 1)}
     learners["hladp, paper preset"] = make_learner("hladp", {}, "paper")
-    trials = {name: (sim, learner) for name, learner in learners.items()}
+    trials = {name: (fit_sim(sim, learner), learner) for name, learner in learners.items()}
     trials["actuated"] = _tuned(sim, reports["actuated"])
     for name, trial in trials.items():
         episodes = [watch_episode(*trial, seed=seed, training=True) for seed in range(seeds)]
@@ -149,7 +149,7 @@ def _episode_pictures(sim: Traffic, reports: dict[str, Report], run: Run) -> Fig
     figure.set_size_inches(12, 7)
     episodes = {
         "fixed-time": watch_episode(*_tuned(sim, reports["fixed-time"])),
-        "hladp": watch_episode(sim, run.plan.learner, run.state()),
+        "hladp": watch_episode(fit_sim(sim, run.plan.learner), run.plan.learner, run.state()),
     }
     for column, (name, episode) in enumerate(episodes.items()):
         draw_queues(axes[column], episode)
