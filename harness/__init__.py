@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .gym_ids import register_ids
+
 if TYPE_CHECKING:
     from .agent import Agent as Agent
     from .evaluation import evaluate as evaluate
@@ -83,9 +85,14 @@ _HOMES = {
     "train": "training",
 }
 __all__ = list(_HOMES)
+_PACKAGES = "envs", "kernels", "learners", "sims"
+
+register_ids()
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,5 +1,7 @@
 import copy
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -12,7 +14,7 @@ from numpy.testing import assert_array_equal, assert_equal
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 from pettingzoo.utils import parallel_to_aec
 
-from fastcritic.envs import SimEnv, parallel_env, restore_state, save_state
+from fastcritic.envs import SimEnv, SimVectorEnv, parallel_env, restore_state, save_state
 
 ARTERIAL = Path(__file__).parent.parent / "examples/arterial.toml"
 NAMES = [name for name in gymnasium.registry if name.startswith("fastcritic/")]
@@ -168,8 +170,12 @@ def test_a_bad_choice_is_refused(action):
 def test_other_misuse_is_refused():
     with pytest.raises(ResetNeeded):
         gymnasium.make(CAR).step(0)
+    with pytest.warns(UserWarning, match="ignores options"):
+        gymnasium.make(CAR).reset(options={"low": 0})
     with pytest.raises(ValueError, match="parallel_env"):
         SimEnv(ARTERIAL)
+    with pytest.raises(ValueError, match="Gymnasium's already"):
+        SimVectorEnv("gym:MountainCar-v0", 2)
     with pytest.raises(ValueError, match="did you mean 'gravity'"):
         gymnasium.make(CAR, gravty=1)
     for env in (
@@ -179,3 +185,19 @@ def test_other_misuse_is_refused():
         env.reset()
         with pytest.raises(ValueError, match="action"):
             env.step([np.nan])
+
+
+@pytest.mark.parametrize("imports", ["fastcritic, gymnasium", "gymnasium, fastcritic"])
+def test_importing_the_package_registers_the_ids_and_loads_no_simulator(imports):
+    script = f"import sys, {imports}; print(gymnasium.spec('{CAR}').id, 'numba' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
+    assert printed == f"{CAR} False\n"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_id_has_its_simulators_time_limit_and_gymnasiums_threshold(name):
+    spec, sim = gymnasium.spec(name), SimEnv(**gymnasium.spec(name).kwargs).sim
+    assert spec.max_episode_steps == getattr(sim, "max_steps", None)
+    assert spec.reward_threshold == (
+        gymnasium.spec(sim.gym_id).reward_threshold if sim.gym_id else None
+    )

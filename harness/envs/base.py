@@ -11,6 +11,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from .. import kernels
+from ..guests.gym_sim import GymSimulator
 from ..kernels.jit import Array
 from ..registry import SimLike, make_sim
 from ..sims import Simulator, Traffic
@@ -28,6 +29,8 @@ class Compiled:
         if render_mode not in (None, *METADATA["render_modes"]):
             raise ValueError(f"render_mode={render_mode!r}: should be 'rgb_array' or None")
         self.sim: Simulator = make_sim(sim, settings)
+        if isinstance(self.sim, GymSimulator):  # Copies of its state would share one environment.
+            raise ValueError(f"{self.sim.label} is Gymnasium's already: use `gymnasium.make`")
         self.render_mode = render_mode
         self.is_seeded = self.is_under_way = False
 

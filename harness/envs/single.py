@@ -36,6 +36,8 @@ class SimEnv(OneCopy, gymnasium.Env[Array, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        if options:
+            gymnasium.logger.warn("`reset` ignores options; give settings to `gymnasium.make`")
         super().reset(seed=seed)
         self.start(seed, self.np_random)
         return self._observation.copy(), {}
