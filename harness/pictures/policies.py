@@ -20,7 +20,7 @@ from ..policy import Policy
 from ..readable import recent_observations, rules
 from ..storage.run import Run, as_run
 from .queues import plain
-from .runs import check_picture, new_figure
+from .runs import check_picture, labelled, new_figure
 
 _POINTS = 140
 _MOST_DIMENSIONS, _MOST_MEMBERSHIPS, _BOLD_RULES = 3, 8, 8
@@ -34,6 +34,7 @@ class Slice:
         policy = run.policy(seed)
         self.spaces = spaces = policy.spaces._replace(agents=1, input_shape=(), action_shape=())
         numbers = {name: i for i, name in enumerate(spaces.names)}
+        inputs = [inputs] if isinstance(inputs, str) else inputs
         self.axes = [look_up("input", name, numbers) for name in inputs or spaces.names[:2]]
         if not len(set(self.axes)) == len(self.axes) <= 2:
             raise ValueError("name one input, or two different ones")
@@ -50,13 +51,14 @@ class Slice:
 
     def draw(self, ax: Axes, heights: Array, label: str, **style: Any) -> None:
         """Draw a line over one input, or colours over two."""
-        ax.set(xlabel=_labelled(self.spaces.names, self.spaces.units, self.axes[0]))
+        ax.set(xlabel=labelled(self.spaces.names, self.spaces.units, self.axes[0]))
         if len(self.axes) == 1:
             ax.plot(self.grids[0], heights)
             ax.set(ylabel=label)
             return
         mesh = ax.pcolormesh(*self.grids, heights, rasterized=True, **style)
-        ax.set(ylabel=_labelled(self.spaces.names, self.spaces.units, self.axes[1]))
+        ax.set(ylabel=labelled(self.spaces.names, self.spaces.units, self.axes[1]))
+        ax.set(xlim=self.grids[0][[0, -1]], ylim=self.grids[1][[0, -1]])
         if label:
             ax.figure.colorbar(mesh, ax=ax, label=label)
 
@@ -98,13 +100,13 @@ def plot_policy(
     if spaces.choices:
         cut.draw_choices(axes[0])
     for k in range(0 if spaces.choices else maps):
-        label = _labelled(action_names(spaces), spaces.action_units, k)
+        label = labelled(action_names(spaces), spaces.action_units, k)
         limits = {"vmin": spaces.action_low[k], "vmax": spaces.action_high[k]}
         cut.draw(axes[k], cut.actions[..., k], label, cmap="coolwarm", **limits)
     cut.draw(axes[maps], cut.values, "value")
     if len(cut.axes) == 2:
         visited = cut.seen[:, cut.axes].T
-        axes[maps].plot(*visited, ".", color="white", markersize=1, scalex=False, scaley=False)
+        axes[maps].plot(*visited, ".", color="white", markersize=1)
     if is_fuzzy:
         base = rules(run, seed)
         for i, ax in enumerate(axes[maps + 1 :]):
@@ -122,7 +124,7 @@ def draw_memberships(ax: Axes, base: Rules, i: int) -> None:
     ax.add_collection(LineCollection(curves, colors="#00000018", linewidths=0.5), autolim=False)
     ax.plot(x, degrees[:_BOLD_RULES].T)
     ax.locator_params("x", nbins=6)
-    ax.set(xlabel=_labelled(base.spaces.names, base.spaces.units, i), ylabel="membership")
+    ax.set(xlabel=labelled(base.spaces.names, base.spaces.units, i), ylabel="membership")
 
 
 def draw_rules(ax: Axes, run: Run, seed: int) -> None:
@@ -141,8 +143,4 @@ def draw_rules(ax: Axes, run: Run, seed: int) -> None:
         linewidths=0.6,
     )
     ax.add_collection(outlines, autolim=False)
-    ax.plot(*base.centres.T, ".", color="black", markersize=3, scalex=False, scaley=False)
-
-
-def _labelled(names: Sequence[str], units: Sequence[str], i: int) -> str:
-    return plain(f"{names[i]}, {units[i]}" if units and units[i] else names[i])
+    ax.plot(*base.centres.T, ".", color="black", markersize=3)

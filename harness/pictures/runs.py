@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 
 from ..checks import check_output
 from ..kernels.jit import Array
+from ..learners.sentences import action_names
 from ..sims import Traffic
 from ..storage.run import BLOCK_CELLS, Run, as_run
 from .queues import draw_density, draw_queues, plain, watch_episode
 
 _CURVE_POINTS = 500
-_MOST_INPUTS = 4
+_MOST_INPUTS, _MOST_CHOICES = 4, 12
 _TRAFFIC_CURVES = "delay", "longest_wait"
 
 
@@ -38,7 +39,8 @@ def plot(
     ]
     details = 2 if isinstance(sim, Traffic) else min(sim.spaces.inputs, _MOST_INPUTS) + 2
     figure, axes = new_figure(len(curves) + (details if seeds else 0))
-    figure.suptitle(plain(f"{run.plan.learner.name} on {sim.label}, {len(run.seeds)} seeds"))
+    whose = f"{len(run.seeds)} seeds" if len(run.seeds) > 1 else f"seed {run.seeds[0]}"
+    figure.suptitle(plain(f"{run.plan.learner.name} on {sim.label}, {whose}"))
     for ax, name in zip(axes, curves, strict=False):
         draw_training(ax, run, name, label="training")
         if name in run.evaluations and run.plan.evaluation_points:
@@ -103,10 +105,21 @@ def draw_evaluations(ax: Axes, run: Run, name: str, start: int = 0, **style: Any
 
 def draw_trajectory(axes: Sequence[Axes], run: Run, seed: int) -> None:
     """Draw the first agent's inputs, action and value in the seed's last recorded episode."""
-    steps, names = run.trajectory(seed), run.plan.sim.spaces.names[:_MOST_INPUTS]
-    series = {name: steps["observation"][:, 0, i] for i, name in enumerate(names)}
-    series |= {"action": steps["action"][:, 0], "value": steps["value"][:, 0]}
-    for ax, (name, values) in zip(axes, series.items(), strict=False):
-        ax.plot(values, drawstyle="steps-post" if name == "action" else "default")
+    steps, spaces = run.trajectory(seed), run.plan.sim.spaces
+    *inputs, action, value = axes
+    for i, ax in enumerate(inputs):
+        ax.plot(steps["observation"][:, 0, i])
+        ax.set(ylabel=labelled(spaces.names, spaces.units, i))
+    action.plot(steps["action"][:, 0], drawstyle="steps-post")
+    action.set(ylabel="action")
+    if 0 < spaces.choices <= _MOST_CHOICES:
+        action.set_yticks(range(spaces.choices), map(plain, action_names(spaces)))
+    value.plot(steps["value"][:, 0])
+    value.set(ylabel="value")
+    for ax in axes:
         ax.set(xlabel=f"step of episode {run.recorded(seed)[-1] + 1}, seed {seed}")
-        ax.set(ylabel=plain(name))
+
+
+def labelled(names: Sequence[str], units: Sequence[str], i: int) -> str:
+    """Return the `i`th name with its unit, for an axis."""
+    return plain(f"{names[i]}, {units[i]}" if units and units[i] else names[i])
