@@ -15,8 +15,9 @@ from .kernels.jit import Array
 from .kernels.loop import LEARNER_RNG
 from .learners import Learner
 from .policy import Policy, Port
-from .registry import SimLike, fit_sim, learner_class, make_learner, make_sim
+from .registry import LearnerLike, SimLike, fit_sim, make_learner, make_sim, split_settings
 from .rollout import Stream, seed_rngs
+from .storage.run import Run
 
 
 class Agent:
@@ -27,28 +28,27 @@ class Agent:
 
     def __init__(
         self,
-        task: "Spaces | SimLike",
-        learner: str | Learner | None = None,
+        task: "Spaces | SimLike | Run",
+        learner: LearnerLike | None = None,
         *,
-        seed: int = 0,
+        seed: int | None = None,
         settings: Mapping[str, Any] | None = None,
         saved: Mapping[str, Array] | None = None,
     ) -> None:
-        """A simulator lends its spaces and defaults. `saved` is from `save` or `Run.state`."""
-        if isinstance(task, Spaces):
-            self.spaces, learner = check_spaces(task), learner or "fuzzy"
-            defaults = general_defaults(learner_class(learner).name, task)
-            given = make_learner(learner, settings or {})
-            unset = {k: v for k, v in defaults.items() if k not in given.model_fields_set}
-            self.learner = make_learner(given, unset)
-        else:
-            sim = make_sim(task, {})
-            self.learner = make_learner(learner or sim.default_learner, settings or {}, sim=sim)
-            self.spaces = fit_sim(sim, self.learner).spaces
-        self.state = self.learner.reserve(self.learner.build(self.spaces, saved, seed))
-        self._rngs = np.array(
-            (saved or {}).get("rngs", seed_rngs(seed, Stream.TRAINING)), np.uint64
-        )
+        """A simulator lends its spaces and defaults, and a run also what its `seed` has learned.
+
+        `saved` is from `save`. It holds no settings, so give those that it was learned with.
+        """
+        if isinstance(task, Run):
+            if learner is not None or saved is not None:
+                raise ValueError("a run brings its own learner and saved state")
+            task, learner, saved = task.plan.sim, task.plan.learner, task.policy(seed).saved
+        self.spaces, self.learner = _spaces_and_learner(task, learner, settings or {})
+        if saved:
+            _check_saved(self.learner, self.spaces, saved)
+        self.state = self.learner.reserve(self.learner.build(self.spaces, saved, seed or 0))
+        fresh = seed_rngs(seed or 0, Stream.TRAINING)
+        self._rngs = np.array((saved or {}).get("rngs", fresh), np.uint64)
         self._port, self._metrics = Port(self.spaces), np.zeros(len(self.learner.metrics))
         self._arguments = self.state, self._port.exchange, self._rngs.reshape(2, 4)[LEARNER_RNG]
         self._respond = kernels.compile_cached(kernels.respond, *self._arguments, 0, self._metrics)
@@ -111,3 +111,25 @@ class Agent:
         numbers = exchange.value.tolist() + exchange.td_error.tolist()
         if not math.isfinite(sum(numbers + exchange.action.ravel().tolist())):
             raise FloatingPointError("the learner has diverged: lower its rates or reward_scale")
+
+
+def _spaces_and_learner(
+    task: "Spaces | SimLike", learner: LearnerLike | None, settings: Mapping[str, Any]
+) -> tuple[Spaces, Learner]:
+    if isinstance(task, Spaces):
+        spaces, given = check_spaces(task), make_learner(learner or "fuzzy", settings)
+        defaults = general_defaults(given.name, spaces)
+        unset = {k: v for k, v in defaults.items() if k not in given.model_fields_set}
+        return spaces, make_learner(given, unset)
+    for_sim, own = split_settings(settings)
+    sim = make_sim(task, for_sim)
+    learner = make_learner(learner or sim.default_learner, own, sim=sim)
+    return fit_sim(sim, learner).spaces, learner
+
+
+def _check_saved(learner: Learner, spaces: Spaces, saved: Mapping[str, Array]) -> None:
+    """Only the first axis of an array, such as the number of rules, may differ from a new one's."""
+    new = learner.save(learner.build(spaces))
+    for name in sorted(saved.keys() - {"rngs"}):
+        if name not in new or np.shape(saved[name])[1:] != new[name].shape[1:]:
+            raise ValueError(f"the saved {name} is not that of {learner.name} on these spaces")

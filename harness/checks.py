@@ -14,7 +14,8 @@ Value = TypeVar("Value")
 
 def unknown(kind: str, name: str, known: Collection[str]) -> ValueError:
     """Return the error for a name that is not among the `known` ones."""
-    close = difflib.get_close_matches(str(name), known, n=1)
+    lowered = {option.lower(): option for option in known}
+    close = [lowered[match] for match in difflib.get_close_matches(str(name).lower(), lowered, n=1)]
     hint = f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(known) or 'none'}"
     return ValueError(f"unknown {kind} {name!r}; {hint}")
 

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from .checks import look_up
+from .guests.plugins import find_plugin, is_reference
+from .learners import Learner
 from .registry import SIMULATORS, catalogue, make_sim, split_settings
-from .sims import Traffic
+from .sims import Simulator, Traffic
 from .sims.readers.scenario_files import SCENARIO_SUFFIXES
 from .storage.run import Run
 
@@ -27,6 +29,9 @@ def describe_all() -> str:
 def describe_settings(name: str) -> str:
     """Return each setting's default and meaning, and its value in each preset that changes it."""
     known = {name: cls for classes in catalogue().values() for name, cls in classes.items()}
+    if is_reference(name):
+        found = find_plugin(name, Simulator, Learner)
+        known[name] = found if inspect.isclass(found) else type(found)
     cls = look_up("name", name, known)
     lines = [f"{name}: {_summary(cls)}", ""]
     for setting, field in cls.model_fields.items():
@@ -49,7 +54,7 @@ def describe_run(run: Run) -> str:
     """Return what a run was made with."""
     plan = run.plan
     groups = (
-        (plan.sim.label, plan.sim.model_dump(exclude={"scenario"}, exclude_none=True)),
+        (plan.sim.label, plan.sim.model_dump(exclude={"scenario", "found"}, exclude_none=True)),
         (plan.learner.name, plan.learner.model_dump()),
         ("run", plan.model_dump(exclude={"sim", "learner"}, exclude_none=True)),
         ("versions", run.versions),
@@ -96,7 +101,7 @@ def _assignments(values: Mapping[str, Any]) -> str:
 
 
 def _summary(cls: Any) -> str:
-    return inspect.cleandoc(cls.__doc__).splitlines()[0]
+    return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
 
 def _indented(text: str) -> str:

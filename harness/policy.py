@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,8 +37,11 @@ class Port:
             if not np.isfinite(values).all():
                 raise ValueError(f"the observation {values.tolist()} is not finite")
             values = values.clip(-_LARGEST, _LARGEST)
-        if allowed is not True and not np.any(allowed, axis=-1).all():
-            raise ValueError("the mask allows no choice")
+        if allowed is not True:
+            if np.shape(allowed)[-1:] != (self.spaces.outputs,):
+                raise ValueError(f"the mask needs a flag for each of {self.spaces.outputs} choices")
+            if not np.any(allowed, axis=-1).all():
+                raise ValueError("the mask allows no choice")
         self.exchange.allowed[...] = allowed
         self.exchange.observation.ravel()[...] = values
 
@@ -74,6 +78,10 @@ class Policy:
         """Return the critic's value of an observation."""
         self(observation)
         return self._port.value()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """Copies and other processes find the compiled code for themselves."""
+        return type(self), (self.learner, self.spaces, dict(self.saved))
 
     @cached_property
     def _decide(self) -> Callable[..., None]:

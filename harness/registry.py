@@ -1,5 +1,6 @@
 """Simulators and learners by name."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -10,8 +11,9 @@ from .checks import look_up, validated
 from .guests.general_defaults import general_defaults
 from .guests.gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
 from .guests.plugins import find_plugin, is_plugin, is_reference, restore_plugin
-from .guests.trial import run_trial
+from .guests.trial import run_trial, try_out
 from .learners import Controller, FuzzyActorCritic, Learner
+from .learners.sentences import is_sentence
 from .sims import Scenario, Simulator, Traffic, read_scenario
 from .sims.files import read_text
 
@@ -49,8 +51,10 @@ CONTROLLERS: dict[str, type[Controller]] = {
     )
 }
 
-SimLike: TypeAlias = "str | PathLike[str] | Simulator | gymnasium.Env[Any, Any]"
+SimLike: TypeAlias = "str | PathLike[str] | Simulator | type[Simulator] | gymnasium.Env[Any, Any]"
 """A simulator, its name, `module:Class`, a scenario's path, `gym:ID` or a Gymnasium environment."""
+
+LearnerLike: TypeAlias = str | Learner | type[Learner]
 
 _SIM_PREFIX = "sim."
 _BASES: dict[str, Any] = {"sim": Simulator, "learner": Learner}
@@ -87,14 +91,22 @@ def make_sim(sim: SimLike, settings: Mapping[str, Any]) -> Simulator:
         return _new_sim(type(sim), {**_given(sim), **settings}, sim.label)
     if not isinstance(sim, str | PathLike):
         return from_gymnasium(sim, **settings)
-    if isinstance(sim, str) and sim.startswith(GYM_PREFIX):
-        return from_gymnasium(sim.removeprefix(GYM_PREFIX), **settings)
     path = Path(sim)
-    if isinstance(sim, str) and is_reference(sim) and not path.exists():
-        return _new_sim(find_plugin(sim, _BASES["sim"]), settings, sim)
-    if isinstance(sim, str) and (sim in SIMULATORS or not (path.suffix or path.exists())):
-        return _new_sim(look_up("simulator", sim, SIMULATORS), settings, sim)
+    if isinstance(sim, str):
+        if sim.startswith(GYM_PREFIX):
+            return from_gymnasium(sim.removeprefix(GYM_PREFIX), **settings)
+        if is_reference(sim) and not path.exists():
+            return make_sim(find_plugin(sim, Simulator), settings)
+        if sim in SIMULATORS or not (path.suffix or path.exists()):
+            return _new_sim(_named_sim(sim), settings, sim)
     return _new_sim(Traffic, {"scenario": path, **settings}, f"{path}:")
+
+
+def _named_sim(name: str) -> type[Simulator]:
+    if name == GymSimulator.name or re.search(r"-v\d+$", name):
+        wanted = "ID" if name in SIMULATORS else name
+        raise ValueError(f"give a Gymnasium environment as {GYM_PREFIX}{wanted}")
+    return look_up("simulator", name, SIMULATORS)
 
 
 def _new_sim(kind: type[Simulator], settings: Mapping[str, Any], owner: str) -> Simulator:
@@ -105,7 +117,7 @@ def _new_sim(kind: type[Simulator], settings: Mapping[str, Any], owner: str) -> 
         settings = {**settings, "scenario": scenario}
     sim = validated(kind, settings, owner)
     if is_plugin(sim):
-        run_trial(sim)
+        try_out(sim)
     return sim
 
 
@@ -120,17 +132,18 @@ def fit_sim(sim: Simulator, learner: Learner, trained_on: Simulator | None = Non
 
 
 def make_learner(
-    learner: str | Learner,
+    learner: LearnerLike,
     settings: Mapping[str, Any],
     preset: str | None = None,
     sim: Simulator | None = None,
 ) -> Learner:
-    """Return a learner, given by name, as `module:Class` or as an object.
+    """Return a learner, given by name, as `module:name`, or as an object or its class.
 
     Later sources win: the class's defaults, those for `sim`, what the object was given, the preset,
     and `settings`.
     """
-    kind = learner_class(learner)
+    learner = _find_learner(learner)
+    kind = type(learner) if isinstance(learner, Learner) else learner
     values = _defaults(kind, sim) if sim else {}
     if isinstance(learner, Learner):
         values |= _given(learner)
@@ -138,13 +151,14 @@ def make_learner(
         values |= look_up(f"{kind.name} preset", preset, kind.presets)
     values |= settings
     if issubclass(kind, FuzzyActorCritic) and isinstance(values.get("rules"), str | PathLike):
-        values["rules"] = read_text(Path(values["rules"])).splitlines()
+        text = str(values["rules"])
+        values["rules"] = (text if is_sentence(text) else read_text(Path(text))).splitlines()
     return validated(kind, values, kind.name)
 
 
-def learner_class(learner: str | Learner) -> type[Learner]:
-    if isinstance(learner, Learner):
-        return type(learner)
+def _find_learner(learner: LearnerLike) -> Learner | type[Learner]:
+    if not isinstance(learner, str):
+        return learner
     if is_reference(learner):
         return find_plugin(learner, Learner)
     return look_up("learner", learner, LEARNERS)

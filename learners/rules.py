@@ -1,7 +1,7 @@
 """A fuzzy rule base in the simulator's own units, as plain arrays and as sentences."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Self
 
 import numpy as np
@@ -68,10 +68,10 @@ class Rules:
         }
 
     @classmethod
-    def parse(cls, spaces: Spaces, lines: Iterable[str]) -> Self:
+    def parse(cls, spaces: Spaces, lines: str | Iterable[str]) -> Self:
         """Read a sentence from each line. Blank lines, and those that start with #, are skipped."""
         rules = []
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines.splitlines() if isinstance(lines, str) else lines, 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 try:
                     rules.append(read_sentence(spaces, line))
@@ -114,9 +114,14 @@ class Rules:
             total += firing / firing.sum()
         return total / max(len(observations), 1)
 
-    def __getitem__(self, chosen: slice | Array) -> Self:
+    def __getitem__(self, chosen: int | slice | Array) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[chosen])
         arrays = self.centres, self.widths, self.weights, self.values
-        return type(self)(self.spaces, *(array[chosen] for array in arrays))
+        return type(self)(self.spaces, *(array[rows] for array in arrays))
+
+    def __iter__(self) -> Iterator[str]:
+        """Yield the sentences, so that these rules can be a new learner's `rules`."""
+        return iter(self.sentences())
 
     def __len__(self) -> int:
         return len(self.values)

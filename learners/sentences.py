@@ -33,6 +33,11 @@ def action_names(spaces: Spaces) -> tuple[str, ...]:
     return spaces.action_names or tuple(f"action {first + k}" for k in range(spaces.outputs))
 
 
+def is_sentence(text: str) -> bool:
+    """Tell text that holds a rule from the name of a file."""
+    return re.search(r"(?im)^\s*if\s.*\sthen\s", text) is not None
+
+
 def write_sentence(spaces: Spaces, rule: Rule) -> str:
     conditions = []
     for i in np.flatnonzero(np.isfinite(rule.width)).tolist():

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numba import njit
@@ -79,3 +81,23 @@ def test_a_full_learner_goes_on_learning_and_never_allocates():
     assert len(values) == learner.rules.size[0] == 21
     assert fuzzy.save(learner)["value"].mean() < values.mean()
     assert allocations(50, allocate=True) > allocations(0)
+
+
+def test_an_agent_goes_on_from_a_run_with_its_settings(trained):
+    agent = Agent(trained, seed=11, settings={"noise": 0})
+    assert agent.learner == trained.plan.learner.model_copy(update={"noise": 0})
+    assert_equal(agent.save(), trained.state(11))
+
+
+@pytest.mark.parametrize(("task", "learner"), [("mountain-car", "hladp"), ("cart-pole", "fuzzy")])
+def test_a_state_from_another_learner_or_task_is_refused(trained, task, learner):
+    with pytest.raises(ValueError, match=f"the saved centre is not that of {learner}"):
+        Agent(task, learner, saved=trained.state())
+
+
+def test_a_used_policy_can_be_pickled_and_wants_a_whole_mask(trained):
+    policy, point = trained.policy(), [-0.5, 0.03]
+    assert policy.value(point) == pickle.loads(pickle.dumps(policy)).value(point)
+    for indices in [2], [0, 2]:
+        with pytest.raises(ValueError, match="a flag for each of 3"):
+            policy(point, indices)

@@ -119,10 +119,12 @@ def with_spaces(**spaces):
     return type("Odd", (Corridor,), spaces)
 
 
+@pytest.mark.filterwarnings("ignore:.*out of date")
 @pytest.mark.parametrize(
     ("source", "settings", "cause"),
     [
-        ("Nothing-v0", {}, "doesn't exist"),
+        ("Nothing-v0", {}, "doesn't exist.*--import"),
+        ("Hopper-v2", {}, "gym:Hopper-v2: "),
         ("FrozenLake-v1", {}, "Discrete, not a Box"),
         ("MountainCar-v0", {"colour": 1}, "colour"),
         ("MountainCar-v0", {"low": [0]}, "low has 1 entries, not 2"),
@@ -134,3 +136,17 @@ def with_spaces(**spaces):
 def test_what_does_not_fit_is_explained(source, settings, cause):
     with pytest.raises(ValueError, match=cause):
         fastcritic.from_gymnasium(source, **settings)
+
+
+def test_max_steps_can_raise_the_environments_own_limit():
+    longer = fastcritic.from_gymnasium("tests/Corridor-v0", max_steps=35)
+    run = fastcritic.train(longer, episodes=2, final_episodes=1, settings={"sim.mirrored": True})
+    assert run.episodes["steps"].tolist() == [[35, 35]]
+
+
+def test_an_environment_from_make_has_a_twin_unless_wrapped_and_keeps_its_changes(trained):
+    env = gymnasium.make("MountainCar-v0")
+    assert fastcritic.evaluate(env, trained, episodes=1).runs[0]["eval_return"] > -130
+    env.unwrapped.force = 0
+    assert fastcritic.evaluate(env, trained, episodes=1).runs[0]["eval_return"] == -200
+    assert fastcritic.from_gymnasium(gymnasium.wrappers.ClipReward(env, 0, 1)).twin is None

@@ -11,8 +11,9 @@ from numpy.testing import assert_array_equal
 import fastcritic
 from fastcritic import Study
 from fastcritic import kernels as k
+from fastcritic.cli import main
 from fastcritic.envs import SimEnv
-from fastcritic.registry import make_sim
+from fastcritic.registry import make_learner, make_sim
 from fastcritic.studies.cells import expand
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -149,6 +150,7 @@ def test_a_policy_outlives_its_simulators_code():
         ("Water(np.zeros(1), 0.5)", "np.zeros(1)", "not a NamedTuple"),
         ("(0.0,), (1.0,)", "(0.0,), (np.inf,)", "level needs a finite range"),
         ("(0.0,), (1.0,)", "(0.0, 0.0), (1.0,)", "low has 2 entries, not 1"),
+        ("(0.0,), (1.0,)", "(0.0), (1.0)", "low=0.0: should be a flat tuple"),
         (", choices=2", "", "either a number of choices"),
         ("def build", "def biuld", "must define build"),
     ],
@@ -263,3 +265,35 @@ def test_importing_the_kernels_loads_nothing_beyond_numba():
     ).stdout
     assert {name.partition(".")[0] for name in new.split()} <= {"fastcritic", "numba"}
     assert "fastcritic.kernels" in new.split()
+
+
+def test_a_name_may_be_an_objects_and_a_learner_may_be_a_class(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("ready.py").write_text(
+        "import fastcritic as f\nheavy, hasty = f.MountainCar(gravity=0.003), f.HLADP(gamma=0.5)"
+    )
+    assert make_sim("ready:heavy", {}).gravity == 0.003
+    assert make_learner("ready:hasty", {"units": 5}) == fastcritic.HLADP(gamma=0.5, units=5)
+    assert make_learner(fastcritic.HLADP, {}) == fastcritic.HLADP()
+
+
+def test_a_simulator_whose_episodes_never_end_gets_one_warning(caplog):
+    endless = tank(TANK.replace("tank.level[0] > 1", "tank.level[0] < 0"))["Tank"]
+    make_learner("fuzzy", {}, sim=make_sim(endless, {}))
+    make_sim(endless, {})
+    assert caplog.text.count("Tank: no episode ended in 2,000 steps") == 1
+
+
+def test_naming_an_edited_file_again_runs_the_new_code(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    rewards = []
+    for prize in "1.0", "2.0":
+        Path("edited.py").write_text(TANK.replace("PRIZE = 1.0", f"PRIZE = {prize}"))
+        rewards.append(first_reward("edited.py:Tank"))
+    assert rewards == [1, 2]
+
+
+def test_list_gives_the_settings_of_a_users_class(capsys):
+    main(["list", CAR])
+    main(["list", SARSA])
+    assert {"gravity = 0.0025", "tiles = 8"} < set(capsys.readouterr().out.splitlines())

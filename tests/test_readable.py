@@ -9,7 +9,9 @@ from pytest import approx
 import fastcritic
 from fastcritic import FuzzyActorCritic, MountainCar, Pendulum, Policy, Rules, Spaces
 from fastcritic.cli import main
+from fastcritic.pictures import policies
 from fastcritic.pictures.policies import Slice
+from fastcritic.registry import make_learner
 
 CAR = MountainCar().spaces
 SWING = "IF velocity is low THEN push left", "IF velocity is high THEN push right"
@@ -129,4 +131,21 @@ def test_pictures_are_drawn(trained):
     main(["animate", str(trained.path), "--out", "car.gif"])
     assert 80 < Image.open("car.gif").n_frames < 125
     with pytest.raises(ValueError, match="did you mean 'velocity'"):
-        fastcritic.plot_policy(trained, inputs=["velocty"])
+        fastcritic.plot_policy(trained, inputs="velocty")
+
+
+def test_rules_can_be_given_as_text_or_as_the_rules_of_a_run(trained):
+    learned, text = fastcritic.rules(trained), "\n".join(SWING)
+    assert make_learner("fuzzy", {"rules": text}).rules == SWING
+    assert len(Rules.parse(CAR, text)) == 2
+    assert FuzzyActorCritic(rules=learned).rules == tuple(learned.sentences())
+    assert str(learned[-1]) == learned.sentences()[-1]
+
+
+def test_plots_use_the_simulators_words_and_keep_to_its_ranges(trained, monkeypatch):
+    *_, velocity, action, _ = fastcritic.plot(trained).axes
+    assert velocity.get_ylabel() == "velocity, m/step"
+    assert tuple(label.get_text() for label in action.get_yticklabels()) == CAR.action_names
+    monkeypatch.setattr(policies, "recent_observations", lambda *_: np.array([[9.0, 9.0]]))
+    monkeypatch.setattr(policies, "_POINTS", 5)
+    assert fastcritic.plot_policy(trained).axes[1].get_ylim() == approx((-0.07, 0.07))

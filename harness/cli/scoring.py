@@ -27,7 +27,8 @@ def evaluate(
     """Score a run's frozen, greedy policies, or a classical signal controller.
 
     Args:
-        sim: A simulator from `fastcritic list`, or a scenario: TOML, CityFlow or SUMO.
+        sim: A name from `fastcritic list`, a scenario (TOML, CityFlow or SUMO), `gym:ID`, or your
+            own `module:Class`.
         run: The run file.
         controller: A controller from `fastcritic list`. It is first tuned on other demand.
         episodes: Episodes for each seed. Each simulator has a default.

@@ -30,8 +30,9 @@ def train(
     """Train a learner on a simulator, and save the run.
 
     Args:
-        sim: A simulator from `fastcritic list`, or a scenario: TOML, CityFlow or SUMO.
-        learner: By default, the one that does best on the simulator.
+        sim: A name from `fastcritic list`, a scenario (TOML, CityFlow or SUMO), `gym:ID`, or your
+            own `module:Class`.
+        learner: `fuzzy`, `hladp` or `module:Class`. By default, the one that does best there.
         preset: A named group of the learner's settings, such as `paper`.
         episodes: Episodes for each seed. Each simulator has a default.
         seeds: How many independent learners to train.

@@ -60,7 +60,7 @@ def list_names(name: str | None = None, /) -> None:
     """List the simulators, learners and controllers, or the settings of one.
 
     Args:
-        name: A simulator, a learner or a controller.
+        name: A simulator, a learner, a controller or your own `module:Class`.
     """
     from ..listing import describe_all, describe_settings
 

@@ -32,6 +32,7 @@ _TWINS: dict[str, type[Simulator]] = {
 }
 _MAKERS: dict[str, Callable[..., Any]] = {}
 """For environments that came as Python objects, by the ids that they were given."""
+_OBJECT_MARK = " (Python object "
 
 _USUAL_LIMIT, _NO_LIMIT = 1000, 2**31 - 1
 # Bounds this many times wider than what a trial sees say nothing about an input's scale.
@@ -57,7 +58,7 @@ class GymSimulator(Simulator):
     high: tuple[float, ...] | None = None
     """The usual high of each input."""
     max_steps: int = Field(_USUAL_LIMIT, ge=1, le=_NO_LIMIT)
-    """Episodes are truncated at this length. By default, only if they have no limit already."""
+    """Replaces the environment's own time limit. The default applies only if it has none."""
     found: StoredSpaces = Field(repr=False)
     """The spaces as they were found."""
 
@@ -69,7 +70,8 @@ class GymSimulator(Simulator):
     @property
     def twin(self) -> Simulator | None:
         """Our compiled version of it, whose names and defaults it borrows."""
-        return _TWINS[self.id]() if self.id in _TWINS else None
+        kind = _TWINS.get(self.id.partition(_OBJECT_MARK)[0])
+        return kind() if kind else None
 
     @property
     def default_learner(self) -> str:  # type: ignore[override]
@@ -85,6 +87,12 @@ class GymSimulator(Simulator):
             low=self.low or self.found.low, high=self.high or self.found.high
         )
 
+    @property
+    def solved_at(self) -> float | None:
+        """The return at which Gymnasium counts it as solved, if it says."""
+        spec = _import_gymnasium().registry.get(self.id)
+        return spec.reward_threshold if spec else None
+
     def default_episodes(self, learner: str) -> int:
         if self.twin:
             return self.twin.default_episodes(learner)
@@ -97,7 +105,9 @@ class GymSimulator(Simulator):
         return {"low": self.spaces.low, "high": self.spaces.high}
 
     def build(self) -> HostedState:
-        return new_hosted(_Host(_make(self.id, self.options), self), self.spaces)
+        is_replaced = self.max_steps != _NO_LIMIT and self.id not in _MAKERS
+        limit = {"max_episode_steps": self.max_steps} if is_replaced else {}
+        return new_hosted(_Host(_make(self.id, limit | self.options), self), self.spaces)
 
     def changed(self, settings: Mapping[str, Any]) -> "GymSimulator":
         """Return it with other settings, which may be text. New options call for a new look."""
@@ -105,6 +115,7 @@ class GymSimulator(Simulator):
         given = {name: getattr(self, name) for name in self.model_fields_set}
         if options:
             kept = {name: given[name] for name in self.interface if name in given}
+            kept |= {} if self.max_steps == _NO_LIMIT else {"max_steps": self.max_steps}
             return from_gymnasium(self.id, **{**kept, **self.options, **settings})
         return validated(GymSimulator, given | own, self.label)
 
@@ -160,25 +171,30 @@ def _identify(source: Any) -> str:
         return id
     make = source if callable(source) else functools.partial(copy.deepcopy, copy.deepcopy(source))
     name = getattr(source, "__name__", type(getattr(source, "unwrapped", source)).__name__)
-    id = f"{name} (Python object {secrets.token_hex(3)})"
+    if (spec := getattr(source, "spec", None)) and not spec.additional_wrappers:
+        name = spec.id  # Still copied and not made anew, as its attributes may have been changed.
+    id = f"{name}{_OBJECT_MARK}{secrets.token_hex(3)})"
     _MAKERS[id] = make
     return id
 
 
 def _make(id: str, options: Mapping[str, Any]) -> Any:
-    gymnasium = import_gymnasium()
-    if "(Python object" in id and id not in _MAKERS:
+    gymnasium = _import_gymnasium()
+    if _OBJECT_MARK in id and id not in _MAKERS:
         raise ValueError(f"{id} is gone with its process; pass it to `train` again, with `init`")
     try:
         env = _MAKERS.get(id, functools.partial(gymnasium.make, id))(**options)
-    except (gymnasium.error.Error, TypeError) as error:
+    except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
+        hint = "If a module of yours registers it, add `--import MODULE`"
+        raise ValueError(f"{GYM_PREFIX}{id}: {error} {hint}") from error
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise ValueError(f"{GYM_PREFIX}{id}: {error}") from error
     if not isinstance(env, gymnasium.Env):
         raise ValueError(f"{type(env).__name__} is not a simulator or a Gymnasium environment")
     return env
 
 
-def import_gymnasium() -> Any:
+def _import_gymnasium() -> Any:
     try:
         import gymnasium
     except ModuleNotFoundError:
@@ -188,7 +204,7 @@ def import_gymnasium() -> Any:
 
 def _read_spaces(env: Any, label: str) -> tuple[Spaces, Array]:
     """Return spaces whose inputs all run from -1 to 1 for now, and the inputs' true bounds."""
-    kinds, seen, actions = import_gymnasium().spaces, env.observation_space, env.action_space
+    kinds, seen, actions = _import_gymnasium().spaces, env.observation_space, env.action_space
     if not isinstance(seen, kinds.Box):
         hint = "wrap it in FlattenObservation"
         raise ValueError(

@@ -5,7 +5,7 @@ classes that already exist, and otherwise a stand-in serves for everything but r
 """
 
 import contextlib
-import importlib
+import importlib.util
 import inspect
 import re
 import sys
@@ -30,6 +30,9 @@ from .spaces import StoredSpaces, spaces_as_json
 
 Part = TypeVar("Part", Simulator, Learner)
 
+_SOURCES: dict[Path, bytes] = {}
+"""Each module that the user has named, as it was then."""
+
 
 def is_reference(name: str) -> bool:
     """Return whether a name has the form `module:Class` or `path/file.py:Class`."""
@@ -49,11 +52,23 @@ def import_code(name: str) -> ModuleType:
         sys.path.insert(0, folder)
     importlib.invalidate_caches()
     try:
-        module = importlib.import_module(path.stem if path else name)
+        module = _up_to_date(importlib.import_module(path.stem if path else name))
     except Exception as error:
         raise _import_error(name, error) from error
     if path and Path(module.__file__ or "").resolve() != path:
         raise ValueError(f"cannot import {name}: another module is called {path.stem}; rename it")
+    return module
+
+
+def _up_to_date(module: ModuleType) -> ModuleType:
+    """Reload a module that was edited since it was last named, as happens beside a notebook."""
+    if (file := Path(getattr(module, "__file__", None) or "")).is_file():
+        source = file.read_bytes()
+        if _SOURCES.get(file, source) != source:
+            # Python would take the bytecode as fresh after an edit of the same second and size.
+            Path(importlib.util.cache_from_source(file)).unlink(missing_ok=True)
+            module = importlib.reload(module)
+        _SOURCES[file] = source
     return module
 
 
@@ -65,14 +80,19 @@ def _import_error(name: str, error: Exception) -> ValueError:
     return ValueError(f"cannot import {name}: {cause}")
 
 
-def find_plugin(reference: str, base: type[Part]) -> type[Part]:
-    """Import and return the class that the user named."""
+def find_plugin(reference: str, *bases: type) -> Any:
+    """Import and return the class, or the object of one, that the user named."""
+
+    def fits(member: Any) -> bool:
+        kind = member if inspect.isclass(member) else type(member)
+        return issubclass(kind, bases) and kind not in bases
+
     module, _, name = reference.rpartition(":")
-    members = inspect.getmembers(import_code(module), inspect.isclass)
-    classes = {key: cls for key, cls in members if issubclass(cls, base) and cls is not base}
-    if name not in classes:
-        raise ValueError(f"{module}: {unknown(base.__name__, name, classes)}")
-    return classes[name]
+    members = dict(inspect.getmembers(import_code(module), fits))
+    if name not in members:
+        kinds = " or ".join(base.__name__ for base in bases)
+        raise ValueError(f"{module}: {unknown(kinds, name, members)}")
+    return members[name]
 
 
 def describe(part: Simulator | Learner) -> dict[str, Any]:

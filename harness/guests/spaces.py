@@ -12,6 +12,9 @@ def check_spaces(spaces: Spaces) -> Spaces:
     """Refuse spaces that contradict themselves, or whose ranges cannot scale an input."""
     if not isinstance(spaces, Spaces):
         raise ValueError(f"spaces should be a Spaces, not a {type(spaces).__name__}")
+    for name in "names", "low", "high", "action_low", "action_high", "units", "action_names":
+        if np.ndim(value := getattr(spaces, name)) != 1:
+            raise ValueError(f"{name}={value!r}: should be a flat tuple, even if of one entry")
     if spaces.choices < 0 or bool(spaces.choices) == bool(len(spaces.action_low)):
         raise ValueError("spaces need either a number of choices, or action_low and action_high")
     if not (spaces.inputs and spaces.agents > 0):

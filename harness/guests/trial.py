@@ -1,6 +1,8 @@
 """Trying a user's simulator with random actions, to catch mistakes and to see its scales."""
 
 import contextlib
+import functools
+import logging
 import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -58,6 +60,17 @@ def run_trial(sim: Simulator) -> Trial:
         _check_written(f"{sim.label}: `step`", ("the reward",), exchange.reward[:, None])
         rows.append((exchange.observation.copy(), exchange.reward.copy(), outcome))
     return Trial(*map(np.array, zip(*rows, strict=True)))
+
+
+def try_out(sim: Simulator) -> None:
+    """Run a trial, and warn if training looks like never reaching the end of an episode."""
+    if (run_trial(sim).outcomes == RUNNING).all():
+        _warn_once(f"{sim.label}: no episode ended in {_STEPS:,} steps; has `step` a time limit?")
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("fastcritic").warning(message)
 
 
 def _bound(function: Any, arguments: tuple[Any, ...]) -> Callable[[], Any]:
