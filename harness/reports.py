@@ -75,7 +75,12 @@ def text_table(header: list[str], rows: list[list[Any]]) -> str:
     return "\n".join("| " + " | ".join(map(str.rjust, row, widths)) + " |" for row in cells)
 
 
+def score_text(value: float) -> str:
+    """Small values keep their digits, so that they show which side of 0 they are on."""
+    return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.2f}".removesuffix(".00")
+        return score_text(value).removesuffix(".00")
     return "-" if value is None else str(value)

@@ -42,6 +42,9 @@ def test_train_show_and_evaluate_agree(command):
     ("line", "cause"),
     [
         ("train mountain-cart", "did you mean 'mountain-car'"),
+        ("train LunarLander-v3", "as gym:LunarLander-v3"),
+        ("train gym", "as gym:ID"),
+        ("train mountain-car --learner HLADP", "did you mean 'hladp'"),
         ("train mountain-car --learner x", "unknown learner 'x'"),
         ("train mountain-car --preset x", "preset 'x'"),
         ("train mountain-car --set gama=1", "did you mean 'gamma'"),
@@ -146,3 +149,8 @@ def test_traffic_adds_its_figures_to_the_json(command):
         assert report["simulated_seconds"] == 18_000
         (entry,) = report["runs"]
         assert 0 < entry["delay"] < entry["travel_time"] < entry["vehicles"]
+
+
+def test_a_small_return_is_not_printed_as_zero():
+    entry = {"seed": 0, "status": "finished", "eval_return": -0.0042}
+    assert "-0.0042 |" in str(fastcritic.Report("tank", "fuzzy", 1, 1, None, [entry]))

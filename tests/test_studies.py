@@ -1,6 +1,8 @@
 import csv
+import dataclasses
 import json
 import shutil
+import sys
 from importlib.resources import files
 from pathlib import Path
 
@@ -348,3 +350,40 @@ def test_every_shipped_study_compares_settings_that_differ():
     for path in shipped:
         cells = expand(as_study(path.stem))
         assert len({cell.file_name for cell in cells}) == len(cells) > 1
+
+
+def test_a_gymnasium_task_takes_its_options_and_has_its_threshold():
+    cells = cells_of("""
+        sims = "gym:MountainCar-v0"
+        settings.sim = { low = [-2, -1], high = [2, 1] }
+        grid.sim.goal_velocity = [0, 0.01]
+    """)
+    assert [cell.plan.sim.options["goal_velocity"] for cell in cells] == [0, 0.01]
+    assert {(cell.plan.sim.spaces.low, cell.task.target) for cell in cells} == {((-2, -1), -110)}
+
+
+def test_rules_and_environments_are_found_from_the_studys_own_folder(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("studies").mkdir()
+    Path("studies/hill.py").write_text(
+        "import gymnasium as g; g.register('Hill-v0', g.spec('MountainCar-v0').entry_point)"
+    )
+    Path("studies/car.rules").write_text(rule := "IF anything THEN action 1")
+    Path("studies/s.toml").write_text("sims = 'gym:hill:Hill-v0'\nsettings.rules = 'car.rules'")
+    (cell,) = expand(as_study("studies/s.toml"))
+    assert (cell.plan.sim.id, cell.plan.learner.rules) == ("Hill-v0", (rule,))
+
+
+def test_a_grid_in_python_may_hold_arrays_and_ranges():
+    grid = {"gamma": np.linspace(0.5, 0.9, 2), "max_rules": range(8, 10), "noise": (0,)}
+    settings = [cell.settings for cell in expand(as_study(SMALL | {"grid": grid}))]
+    assert json.dumps(settings[3]) == '{"gamma": 0.9, "max_rules": 9, "noise": 0}'
+
+
+def test_the_report_says_when_rows_trained_for_different_lengths(report):
+    first, second = report.rows[:2]
+    cell = dataclasses.replace(second.cell, plan=second.cell.plan.lasting(4000))
+    longer = dataclasses.replace(second, outcome=second.outcome._replace(cell=cell))
+    mixed = StudyReport("mixed", report.folder, [first, longer], [])
+    assert ("4,000 |" in str(mixed), "episodes |" in str(report)) == (True, False)
+    assert [record["episodes"] for record in mixed.summary()] == [60, 4000]

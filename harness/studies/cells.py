@@ -9,8 +9,11 @@ from functools import cached_property
 from typing import Any, Self
 
 from ..checks import look_up, unknown, validated
+from ..guests.gym_sim import GymSimulator
 from ..guests.plugins import code_digests, describe
+from ..gym_ids import GYM_TASKS
 from ..learners import Controller, Learner
+from ..learners.sentences import is_sentence
 from ..plan import Plan, make_plan
 from ..registry import CONTROLLERS, SIMULATORS, fit_sim, make_learner, make_sim, split_settings
 from ..rollout import score_dtype
@@ -20,8 +23,6 @@ from .study import EVERY_SIM, Settings, Study
 _DEFAULT_EVALUATIONS = 50
 _FRESH_SEEDS_FROM = 10**9
 _BETTER = {"return": "higher", "delay": "lower", "travel_time": "lower", "longest_wait": "lower"}
-# The returns at which Gymnasium counts these tasks as solved.
-_TARGETS = {"mountain-car": -110, "cart-pole": 475, "acrobot": -100, "mountain-car-continuous": 90}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,12 +84,13 @@ def expand(study: Study) -> list[Cell]:
     pairs = [(name, *method) for name, sim in sims.items() for method in _methods(study, sim)]
     if study.controllers and not any(isinstance(sim, Traffic) for sim in sims.values()):
         raise ValueError("controllers need a traffic scenario among the sims")
-    vocabularies = [_vocabulary(sims[name], method, base) for name, method, base in pairs]
+    tables = study.settings, study.grid, study.random, *study.variants.values()
+    keys = [key for table in tables for key in table]
+    vocabularies = [_vocabulary(sims[name], method, base, keys) for name, method, base in pairs]
     known = {key for vocabulary in vocabularies for key in vocabulary}
-    for table in study.settings, study.grid, study.random, *study.variants.values():
-        for given in table:
-            if given.lower() not in known:
-                raise unknown("setting", given, sorted(known, key=lambda k: (k.count("."), k)))
+    for given in keys:
+        if given.lower() not in known:
+            raise unknown("setting", given, sorted(known, key=lambda k: (k.count("."), k)))
 
     cells: dict[Any, Cell] = {}
     for (name, method, base), vocabulary in zip(pairs, vocabularies, strict=True):
@@ -130,10 +132,12 @@ def _methods(study: Study, sim: Simulator) -> Iterator[tuple[str, Learner]]:
         yield name, kind()
 
 
-def _vocabulary(sim: Simulator, method: str, base: Learner) -> dict[str, str]:
+def _vocabulary(sim: Simulator, method: str, base: Learner, keys: list[str]) -> dict[str, str]:
     """Map each key by which a study can set this pair, in lower case, to the setting's own name."""
     names = [*type(base).model_fields, *(f"sim.{name}" for name in type(sim).model_fields)]
     names += ["preset"] if base.presets else []
+    if isinstance(sim, GymSimulator):  # Only the environment knows its options.
+        names += [key for key in keys if key.startswith("sim.")]
     return {(prefix + name).lower(): name for prefix in ("", f"{method}.") for name in names}
 
 
@@ -157,6 +161,8 @@ def _cell(
     for_sim, own = split_settings(settings)
     sim, preset = make_sim(sim, for_sim), own.pop("preset", None)
     preset = None if preset is None else str(preset).lower()
+    if isinstance(rules := own.get("rules"), str) and not is_sentence(rules):
+        own["rules"] = study.beside(rules)
     if isinstance(base, Controller):
         learner = make_learner(base, own)
     else:
@@ -189,9 +195,15 @@ def _task(study: Study, name: str, sim: Simulator, label: str) -> Task:
     better = study.better or _BETTER.get(metric)
     if better is None:
         raise ValueError(f'metric {metric!r} needs better = "higher" or "lower"')
-    usual = _TARGETS.get(sim.name) if (metric, better) == ("return", "higher") else None
+    usual = _solved_at(sim) if (metric, better) == ("return", "higher") else None
     target = study.target.get(name.lower(), study.target.get(EVERY_SIM, usual))
     return Task(label, metric, 1 if better == "higher" else -1, target)
+
+
+def _solved_at(sim: Simulator) -> float | None:
+    if isinstance(sim, GymSimulator):
+        return sim.solved_at
+    return GYM_TASKS[sim.name].solved_at if sim.name in GYM_TASKS else None
 
 
 def _assignments(settings: Settings) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..intervals import Estimate
-from ..reports import text_table
+from ..reports import score_text, text_table
 from ..storage.journal import atomic_file
 from .plots import draw_task
 from .statistics import Row, by_task
@@ -103,6 +103,7 @@ def _statistics(row: Row) -> dict[str, Any]:
         "metric": cell.task.metric,
         "target": cell.task.target,
         "seeds": cell.plan.seeds,
+        "episodes": cell.plan.episodes if cell.learns else None,
         "diverged": int(row.outcome.diverged.sum()),
     }
     for name in _ESTIMATES:
@@ -121,13 +122,14 @@ def _number(value: Any, most: float = math.inf) -> float | None:
 
 def _table(rows: list[Row]) -> str:
     """Columns that no row fills are left out."""
-    lines = [_cells(row) for row in rows]
+    lengths = {row.cell.plan.episodes for row in rows if row.cell.learns}
+    lines = [_cells(row, with_episodes=len(lengths) > 1) for row in rows]
     names = dict.fromkeys(name for line in lines for name in line)
     header = [name for name in names if any(line.get(name) for line in lines)]
     return text_table(header, [[line.get(name) or "-" for name in header] for line in lines])
 
 
-def _cells(row: Row) -> dict[str, str]:
+def _cells(row: Row, with_episodes: bool) -> dict[str, str]:
     def text(estimate: Estimate | None, write: Any) -> str:
         return estimate.text(write) if estimate else ""
 
@@ -136,20 +138,16 @@ def _cells(row: Row) -> dict[str, str]:
         "method": row.cell.method,
         "setting": row.cell.setting.replace("|", r"\|"),
         "diverged": str(diverged) if diverged else "",
-        "IQM": text(row.iqm, _score),
+        "IQM": text(row.iqm, score_text),
         "on target": text(row.success, _percent),
         "episodes to solve": text(
             row.episodes_to_solve, partial(_episodes, row.cell.plan.episodes)
         ),
-        "difference": text(row.difference, _score),
+        "difference": text(row.difference, score_text),
         "verdict": row.verdict,
         **{name: f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
+        "episodes": f"{row.cell.plan.episodes:,}" if row.cell.learns and with_episodes else "",
     }
-
-
-def _score(value: float) -> str:
-    """Small values keep their digits, so that an interval shows which side of 0 it ends on."""
-    return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
 
 
 def _percent(share: float) -> str:

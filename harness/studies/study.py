@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from ..checks import look_up, validated
-from ..guests.plugins import is_reference
+from ..guests.gym_sim import GYM_PREFIX
 from ..plan import Count, Interval, Seed, SeedCount
 from ..registry import SIMULATORS
 from ..sims import Simulator
@@ -33,16 +33,19 @@ EVERY_SIM = "all"
 Settings = dict[str, Any]
 
 
-def _flattened(table: Mapping[str, Any]) -> Settings:
-    """TOML reads `sim.gravity = 1` as a table within a table. This joins the names again."""
+def _flattened(table: Mapping[str, Any], ends: Set[str] = frozenset()) -> Settings:
+    """TOML reads `sim.gravity = 1` as a table within a table. This joins the names again.
+
+    A table that has one of the keys in `ends` is a value.
+    """
     flat: Settings = {}
     for name, value in table.items():
-        nested = isinstance(value, dict) and value and not {"low", "high"} & _lowered(value).keys()
-        inner = _flattened(value).items() if nested else [("", value)]
-        for rest, setting in inner:
+        nested = isinstance(value, dict) and value and not ends & _lowered(value).keys()
+        for rest, setting in _flattened(value, ends).items() if nested else [("", value)]:
             if (key := f"{name}.{rest}".strip(" .")) in flat:
                 raise ValueError(f"{key} is given twice")
-            flat[key] = setting
+            is_array = isinstance(setting, np.ndarray | np.generic | tuple | range)
+            flat[key] = np.asarray(setting, object).tolist() if is_array else setting
     return flat
 
 
@@ -63,7 +66,8 @@ def _by_simulator(target: Any) -> dict[str, Any]:
 
 
 Name = Annotated[str, AfterValidator(_plain_name)]
-Flat = Annotated[Settings, AfterValidator(_flattened)]
+Flat = Annotated[Settings, AfterValidator(lambda table: _flattened(table))]
+Ranges = Annotated[Settings, AfterValidator(lambda table: _flattened(table, {"low", "high"}))]
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -119,7 +123,7 @@ class Study(_Table):
     settings: Flat = {}
     variants: dict[str, Flat] = {}
     grid: Flat = {}
-    random: Flat = {}
+    random: Ranges = {}
     samples: int = Field(20, ge=1, le=MOST_ROWS)
 
     metric: Name | None = None
@@ -128,7 +132,7 @@ class Study(_Table):
     baseline: str | None = None
 
     folder: Path = Path()
-    """Where the paths in `sims` and `learners` start from."""
+    """Where its paths start from."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -161,16 +165,18 @@ class Study(_Table):
         """Return a simulator's name, or else its path from the study's folder."""
         if _plain_name(sim) in SIMULATORS:
             return _plain_name(sim)
-        path = self._beside(sim)
+        if sim.startswith(GYM_PREFIX):
+            return GYM_PREFIX + self.locate_code(sim.removeprefix(GYM_PREFIX))
+        path = self.beside(sim)
         return path if path.exists() or (path.suffix and ":" not in sim) else self.locate_code(sim)
 
     def locate_code(self, name: str) -> str:
-        """Point `module:Class` or `file.py:Class` to the study's folder, if the file is there."""
+        """Point `module:name` or `file.py:name` to the study's folder, if the file is there."""
         module, _, member = name.rpartition(":")
-        path = self._beside(module.removesuffix(".py") + ".py")
-        return f"{path}:{member}" if is_reference(name) and path.is_file() else name
+        path = self.beside(module.removesuffix(".py") + ".py")
+        return f"{path}:{member}" if module and path.is_file() else name
 
-    def _beside(self, path: str) -> Path:
+    def beside(self, path: str) -> Path:
         return self.folder / path.replace("\\", "/")
 
     @property
