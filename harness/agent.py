@@ -42,7 +42,7 @@ class Agent:
         if isinstance(task, Run):
             if learner is not None or saved is not None:
                 raise ValueError("a run brings its own learner and saved state")
-            task, learner, saved = task.plan.sim, task.plan.learner, task.policy(seed).saved
+            learner, saved, task = task.plan.learner, task.policy(seed).saved, task.plan.sim
         self.spaces, self.learner = _spaces_and_learner(task, learner, settings or {})
         if saved:
             _check_saved(self.learner, self.spaces, saved)

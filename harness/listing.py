@@ -39,7 +39,7 @@ def describe_settings(name: str) -> str:
         changes = [
             f"  ({preset}: {values[setting]})" for preset, values in presets if setting in values
         ]
-        default = field.default if field.repr else "..."
+        default = field.default if field.repr and not field.is_required() else "..."
         default = (
             f"tuned over {cls.grid[setting]}" if setting in getattr(cls, "grid", {}) else default
         )

@@ -11,7 +11,7 @@ from .checks import look_up, validated
 from .guests.general_defaults import general_defaults
 from .guests.gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
 from .guests.plugins import find_plugin, is_plugin, is_reference, restore_plugin
-from .guests.trial import run_trial, try_out
+from .guests.trial import check_learner, run_trial, try_out
 from .learners import Controller, FuzzyActorCritic, Learner
 from .learners.sentences import is_sentence
 from .sims import Scenario, Simulator, Traffic, read_scenario
@@ -153,7 +153,10 @@ def make_learner(
     if issubclass(kind, FuzzyActorCritic) and isinstance(values.get("rules"), str | PathLike):
         text = str(values["rules"])
         values["rules"] = (text if is_sentence(text) else read_text(Path(text))).splitlines()
-    return validated(kind, values, kind.name)
+    made = validated(kind, values, kind.name)
+    if sim and is_plugin(made):
+        check_learner(made, sim.spaces)
+    return made
 
 
 def _find_learner(learner: LearnerLike) -> Learner | type[Learner]:

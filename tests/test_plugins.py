@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -152,6 +153,7 @@ def test_a_policy_outlives_its_simulators_code():
         ("(0.0,), (1.0,)", "(0.0, 0.0), (1.0,)", "low has 2 entries, not 1"),
         ("(0.0,), (1.0,)", "(0.0), (1.0)", "low=0.0: should be a flat tuple"),
         (", choices=2", "", "either a number of choices"),
+        ("    def build", "    metrics = ('cost',)\n    def build", "`summarise` that writes"),
         ("def build", "def biuld", "must define build"),
     ],
 )
@@ -297,3 +299,23 @@ def test_list_gives_the_settings_of_a_users_class(capsys):
     main(["list", CAR])
     main(["list", SARSA])
     assert {"gravity = 0.0025", "tiles = 8"} < set(capsys.readouterr().out.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [({}, "returns a dict, not a NamedTuple"), (k.Spaces(np.zeros(()), 0, 0), "names has no axis")],
+)
+def test_a_learners_state_must_be_one_that_can_be_saved(state, message):
+    class Odd(fastcritic.Learner):
+        def allocate(self, spaces, seed):
+            return state
+
+    with pytest.raises(ValueError, match=message):
+        fastcritic.train("mountain-car", Odd)
+
+
+def test_a_study_can_give_a_setting_that_has_no_default(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("sized.py").write_text(TANK.replace("    def build", "    size: int\n    def build"))
+    cells = expand(Study(sims="sized:Tank", grid={"sim.size": [3, 4]}))
+    assert [cell.plan.sim.size for cell in cells] == [3, 4]

@@ -14,6 +14,7 @@ from ..kernels import RUNNING, TERMINATED, TRUNCATED, Exchange, Spaces
 from ..kernels.jit import Array, is_library
 from ..kernels.mistakes import at_line
 from ..kernels.protocol import implementation
+from ..learners import Learner
 from ..sims import Simulator
 from .spaces import check_spaces
 
@@ -38,8 +39,7 @@ def run_trial(sim: Simulator) -> Trial:
     except ValueError as error:
         raise ValueError(f"{sim.label}: {error}") from None
     state, exchange = sim.for_training(), kernels.new_exchange(spaces)
-    if not hasattr(state, "_fields"):
-        raise ValueError(f"{sim.label}: `build` returns a {type(state).__name__}, not a NamedTuple")
+    _check_named_tuple(f"{sim.label}: `build`", state)
     arguments = state, exchange, kernels.seed_rng(_SEED)
     reset, step = (_bound(function, arguments) for function in (kernels.reset, kernels.step))
     random, outcome = np.random.default_rng(_SEED), TRUNCATED
@@ -59,6 +59,8 @@ def run_trial(sim: Simulator) -> Trial:
         _check_written(f"{sim.label}: `step`", spaces.names, exchange.observation)
         _check_written(f"{sim.label}: `step`", ("the reward",), exchange.reward[:, None])
         rows.append((exchange.observation.copy(), exchange.reward.copy(), outcome))
+    if sim.metrics:
+        _check_summary(sim, state)
     return Trial(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -66,6 +68,27 @@ def try_out(sim: Simulator) -> None:
     """Run a trial, and warn if training looks like never reaching the end of an episode."""
     if (run_trial(sim).outcomes == RUNNING).all():
         _warn_once(f"{sim.label}: no episode ended in {_STEPS:,} steps; has `step` a time limit?")
+
+
+def check_learner(learner: Learner, spaces: Spaces) -> None:
+    """Refuse a user's learner whose state cannot be compiled or saved."""
+    _check_named_tuple(f"{learner.name}: `allocate`", state := learner.build(spaces))
+    for name, array in learner.save(state).items():
+        if np.ndim(array) == 0:
+            raise ValueError(f"{learner.name}: {name} has no axis; give it the shape (1,)")
+
+
+def _check_named_tuple(maker: str, state: Any) -> None:
+    if not hasattr(state, "_fields"):
+        raise ValueError(f"{maker} returns a {type(state).__name__}, not a NamedTuple")
+
+
+def _check_summary(sim: Simulator, state: Any) -> None:
+    metrics = np.zeros(len(sim.metrics))
+    count = kernels.compile_cached(kernels.summarise, state, metrics)(state, metrics)
+    if count != len(metrics):
+        wanted = f"writes its metrics and returns their number, {len(metrics)}"
+        raise ValueError(f"{sim.label} needs a registered `summarise` that {wanted}")
 
 
 @functools.cache

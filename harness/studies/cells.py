@@ -15,7 +15,15 @@ from ..gym_ids import GYM_TASKS
 from ..learners import Controller, Learner
 from ..learners.sentences import is_sentence
 from ..plan import Plan, make_plan
-from ..registry import CONTROLLERS, SIMULATORS, fit_sim, make_learner, make_sim, split_settings
+from ..registry import (
+    CONTROLLERS,
+    SIMULATORS,
+    SimLike,
+    fit_sim,
+    make_learner,
+    make_sim,
+    split_settings,
+)
 from ..rollout import score_dtype
 from ..sims import Simulator, Traffic
 from .study import EVERY_SIM, Settings, Study
@@ -115,10 +123,21 @@ def _simulators(study: Study) -> dict[str, Simulator]:
         name = source if source in tuple(SIMULATORS) else getattr(given, "label", given)
         if name in sims:
             raise ValueError(f"sims: {name!r} is there twice")
-        sims[str(name)] = make_sim(source, {})
+        sims[str(name)] = _plain_sim(study, source)
     for name in study.target.keys() - {EVERY_SIM}:
         look_up("simulator in target", name, dict.fromkeys(map(str.lower, sims)))
     return sims
+
+
+def _plain_sim(study: Study, source: SimLike) -> Simulator:
+    """Return it with its defaults or, if a setting has none, with those of the first row."""
+    try:
+        return make_sim(source, {})
+    except ValueError as error:
+        if "required" not in str(error):
+            raise
+    *_, first_point = next(study.combinations())
+    return make_sim(source, split_settings(study.settings | first_point)[0])
 
 
 def _methods(study: Study, sim: Simulator) -> Iterator[tuple[str, Learner]]:
