@@ -6,9 +6,10 @@ after a digest of that signature, of every kernel's source, and of the user's co
 """
 
 import contextlib
+import gc
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import is_jitted
 
@@ -56,6 +58,18 @@ class _Announcer(event.Listener):
 _announcer = _Announcer()
 
 
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Numba makes so many objects that collecting garbage would take an eighth of its time."""
+    with global_compiler_lock:  # Or two threads could each restore the other's thresholds.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(100_000)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
+
+
 def compile_cached(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """Return `run_episodes`, `step` or any such function compiled for arguments like these.
 
@@ -75,7 +89,7 @@ def compile_cached(function: Callable[..., Any], *arguments: Any) -> Callable[..
         _forget_if_edited(classes)
         # Handing the GIL over at every call of Python would cost more than the step does.
         dispatcher = _dispatcher(function, signature, code, nogil=HostedState not in classes)
-        with event.install_listener("numba:compile", _announcer):
+        with event.install_listener("numba:compile", _announcer), _seldom_collecting():
             if code.functions:
                 _loops[key] = _compile_for_user(dispatcher, signature, code)
             else:

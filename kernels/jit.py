@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic, register_jitable
+
+from .inlining import InliningCompiler, Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,6 +30,9 @@ OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
+HELPER_OPTIONS = OPTIONS | {"pipeline_class": InliningCompiler}
+"""For our functions that only compiled code calls."""
+
 USER_OPTIONS = OPTIONS | {"_nrt": True, "boundscheck": True}
 """Users' simulators and learners may allocate, and a wrong index in them must not crash."""
 
@@ -47,12 +52,14 @@ def options_for(function: Callable[..., Any]) -> dict[str, Any]:
 
 def kernel(function: Function) -> Function:
     """Compile a function for callers in Python and in `@njit` code. It must not allocate."""
-    return numba.njit(nogil=True, **OPTIONS)(function)
+    if not is_library(function):
+        return numba.njit(nogil=True, **OPTIONS)(function)
+    return cast(Function, Kernel(function, {}, OPTIONS | {"nopython": True, "nogil": True}))
 
 
 def helper(function: Function) -> Function:
     """Like `kernel`, but for compiled callers only, which makes it quicker to compile."""
-    return register_jitable(**OPTIONS)(function)
+    return register_jitable(**HELPER_OPTIONS)(function)
 
 
 @intrinsic

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from .jit import OPTIONS, USER_OPTIONS, Array, options_for
+from .jit import HELPER_OPTIONS, OPTIONS, USER_OPTIONS, Array, options_for
 
 RUNNING, TERMINATED, TRUNCATED = range(3)
 """The outcomes of a step. A truncated episode was cut short, so its last state keeps its value."""
@@ -109,7 +109,7 @@ def generic(declaration: Callable[..., Any]) -> Any:
     function = functools.singledispatch(declaration)
 
     def serve(options: dict[str, Any]) -> None:
-        @overload(function, jit_options=options, strict=False)
+        @overload(function, jit_options=HELPER_OPTIONS if options is OPTIONS else options, strict=False)
         def choose(state: Any, *arguments: Any) -> Any:
             chosen = implementation(function, state.instance_class)
             return chosen if options_for(chosen) is options else None

@@ -15,7 +15,7 @@ from .rules import RuleBase, listed, offset
 # Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
 _TRACE_FLOOR = 1e-20
 # A block whose traces have all faded below this leaves the list.
-_TRACE_CUT = 1e-4
+_TRACE_CUT = 1e-3
 
 
 @kernel
