@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .jit import Array, Record, f32, helper, kernel, rarely
+from .jit import Array, Record, either, f32, helper, kernel, rarely
 from .rng import normal, random_bits
 
 # Scaled inputs stop here, so that squares stay finite and unused fuzzy rules stay farthest.
@@ -61,7 +61,7 @@ def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) ->
         score = outputs[k] + f32(noise) * _NOISE_LEVELS[bits & (len(_NOISE_LEVELS) - 1)]
         bits >>= _NOISE_BITS
         score = score if allowed[k] else f32(-np.inf)
-        best = k if score > highest else best
+        best = either(score > highest, k, best)
         highest = score if score > highest else highest
     return best
 

@@ -190,8 +190,11 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
         exchange.value[agent] = now.estimate = now.value
         if len(now.draws) == 0:
             choice = choose_discrete(now.outputs, exchange.allowed[agent], noise, rng)
-            exchange.action[agent, 0] = now.choice = choice
-            now.estimate += settings.advantage_weight * now.outputs[choice]
+            # The CPU guesses that the choice stays the same, and so goes on without waiting for it.
+            if rarely(exchange.action[agent, 0] != choice):
+                exchange.action[agent, 0] = choice
+            now.choice = np.int32(exchange.action[agent, 0])
+            now.estimate += settings.advantage_weight * now.outputs[np.uint32(now.choice)]
         else:
             bounds, action = learner.action_bounds, exchange.action[agent]
             memory = settings.noise_memory

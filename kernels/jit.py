@@ -76,6 +76,18 @@ def rarely(typing: Any, condition: Any) -> Any:
     return numba.boolean(numba.boolean), lower
 
 
+@intrinsic
+def either(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """Return one of two integers without a branch, for a `condition` that no CPU could predict."""
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        chosen = builder.select(*operands)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return numba.intp(numba.boolean, numba.intp, numba.intp), lower
+
+
 def record(**fields: str) -> np.dtype:
     """Return a record type of scalars, such as `record(f4="value error", i8="steps")`."""
     named = [(name, code) for code, names in fields.items() for name in names.split()]

@@ -109,7 +109,9 @@ def generic(declaration: Callable[..., Any]) -> Any:
     function = functools.singledispatch(declaration)
 
     def serve(options: dict[str, Any]) -> None:
-        @overload(function, jit_options=HELPER_OPTIONS if options is OPTIONS else options, strict=False)
+        @overload(
+            function, jit_options=HELPER_OPTIONS if options is OPTIONS else options, strict=False
+        )
         def choose(state: Any, *arguments: Any) -> Any:
             chosen = implementation(function, state.instance_class)
             return chosen if options_for(chosen) is options else None

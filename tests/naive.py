@@ -65,6 +65,13 @@ def firing(plain, x):
     return np.exp(-(((x - plain.centre) / plain.width) ** 2).sum(axis=1) / 2)
 
 
+def cut_firing(plain, x, cut):
+    """Weak firing counts as none. Far from every rule, the strongest is scaled up to 1."""
+    power = -(((x - plain.centre) / plain.width) ** 2).sum(axis=1) / 2
+    phi = np.exp(power - (power.max() if power.max() < np.log(cut) / 2 else 0))
+    return np.where(phi < cut, 0, phi)
+
+
 def shares(plain, x):
     return firing(plain, x) / firing(plain, x).sum()
 

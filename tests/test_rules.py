@@ -37,9 +37,7 @@ def test_skipping_blocks_drops_only_rules_below_the_cut(count, seed, x, sort):
     plain, firing = unpack(rules), k.new_firing(rules)
     k.fire(rules, x, firing)
 
-    power = -(((x - plain.centre) / plain.width) ** 2).sum(axis=1) / 2
-    expected = np.exp(power - (power.max() if power.max() < np.log(0.1) else 0))
-    assert_allclose(naive.dense(rules, firing), np.where(expected < 0.01, 0, expected), rtol=1e-3)
+    assert_allclose(naive.dense(rules, firing), naive.cut_firing(plain, x, 0.01), rtol=1e-3)
 
 
 def test_sorting_keeps_every_rule_and_leaves_few_blocks_firing():
@@ -56,6 +54,37 @@ def test_sorting_keeps_every_rule_and_leaves_few_blocks_firing():
     k.sort_rules(rules)
     assert rows() == before
     assert listed_blocks() <= 9
+
+
+@pytest.mark.parametrize(("inputs", "outputs", "width"), [(2, 3, 0.01), (7, 5, 0.12)])
+def test_searches_miss_nothing_among_thousands_of_sorted_rules(inputs, outputs, width):
+    rules = random_rules(5000, inputs, outputs, min_firing=0.01, widths=(width, 2 * width))
+    k.sort_rules(rules)
+    for rule in range(0, 4000, 400):
+        k.merge_rules(rules, rule, rule + 1, False)
+    plain, firing = unpack(rules), k.new_firing(rules)
+    shapes = np.hstack([plain.centre, plain.width])
+    for rule, x in enumerate(f32(np.random.default_rng(1).uniform(-1.2, 1.2, (60, inputs)))):
+        k.fire(rules, x, firing)
+        assert_allclose(naive.dense(rules, firing), naive.cut_firing(plain, x, 0.01), rtol=1e-3)
+        assert firing["count"][0] < len(rules.blocks) / 4
+        nearest = np.linalg.norm(plain.centre - x, axis=1).min()
+        assert k.distance_to_centres(rules, x) == pytest.approx(nearest, rel=1e-5)
+        apart = np.linalg.norm(shapes - shapes[rule * 80], axis=1)
+        apart[rule * 80] = np.inf
+        twin = apart.argmin() if apart.min() < 3 * width else -1
+        assert k.find_twin(rules, rule * 80, 3 * width, 100.0) == twin
+
+
+def test_the_trace_lists_only_blocks_that_fired_lately():
+    rules = random_rules(2000, 2, 3, min_firing=0.01, widths=(0.02, 0.03))
+    k.sort_rules(rules)
+    trace, last = k.new_firing(rules), share_list(rules, [0.5, 0.5])
+    for share in [share_list(rules, [-0.5, -0.5])] + [last] * 12:
+        k.update_critic(rules, share, trace, 0.1, 0.5, 1.0, 0.0, 0.0)
+    fired = last["block"][: last["count"][0]]
+    assert set(trace["block"][: trace["count"][0]]) == set(fired)
+    assert not np.delete(trace["phi"], fired, axis=0).any()
 
 
 @pytest.mark.parametrize("distance", [30.0, 1e3, 1e6])
