@@ -71,6 +71,7 @@ from .rule_growth import (
 from .rule_layout import fit_boxes, sort_rules
 from .rule_updates import (
     clear_trace,
+    prune_trace,
     review,
     td_error,
     track_errors,
@@ -156,6 +157,7 @@ __all__ = [
     "noise_from_value",
     "normal",
     "normalise",
+    "prune_trace",
     "random_bits",
     "ration",
     "reset",

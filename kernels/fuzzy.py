@@ -27,6 +27,7 @@ from .rule_growth import (
 from .rule_layout import refit_boxes, sort_rules
 from .rule_updates import (
     clear_trace,
+    prune_trace,
     review,
     td_error,
     track_errors,
@@ -48,6 +49,7 @@ A gap is a square distance that calls for a rule."""
 
 # Looking for one rule's twin costs about half a step, so merging stays a few percent of the work.
 _STEPS_PER_MERGE_CHECK = 32
+_STEPS_PER_PRUNING = 16
 _STEPS_PER_BOX_FIT = 256
 # Sorting one rule costs about as much as leaving one misplaced for this many steps.
 _STEPS_PER_SORTED_RULE = 128
@@ -235,6 +237,8 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
         if reshaping:
             _learn_shapes(learner, before, share, error)
 
+        if rarely(progress.steps % _STEPS_PER_PRUNING == 0):
+            prune_trace(trace)
         rate, decay = progress.critic_rate, settings.gamma * settings.trace_decay
         update_critic(rules, share, trace, rate, decay, error, drift, before.overlap)
         change = progress.actor_rate * error

@@ -7,14 +7,14 @@ entry b holds the eligibility of block b, and its list names the blocks that are
 
 import numpy as np
 
-from .jit import Array, Record, f32, helper, kernel
+from .jit import Array, Record, f32, helper, kernel, rarely
 from .lanes import bits_less, broadcast, if_less, load, store, total
 from .rule_layout import mark_stale
 from .rules import RuleBase, listed, offset
 
 # Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
 _TRACE_FLOOR = 1e-20
-# A block whose traces have all faded below this leaves the list.
+# A block whose traces are all below this has faded.
 _TRACE_CUT = 1e-3
 
 
@@ -58,25 +58,32 @@ def update_critic(
     eq. 8, v += αδΦ.
     """
     novelty, change = f32(1) - rate * decay * overlap, rate * (error + drift)
-    live = np.uint64(0)
+    live = np.uint64(trace[0].count)
     for entry in listed(trace):
-        b = entry.block
-        value, own = rules.blocks[b].value, trace[b]
-        faded = load(own.phi, 0) * decay + _TRACE_FLOOR
-        store(own.phi, 0, faded)
+        value, eligibility = rules.blocks[entry.block].value, trace[entry.block].phi
+        faded = load(eligibility, 0) * decay + _TRACE_FLOOR
+        store(eligibility, 0, faded)
         store(value, 0, load(value, 0) + change * faded)
-        if bits_less(_TRACE_CUT, faded):
-            trace[live].block = b
-            live += np.uint64(1)
-        else:
-            _forget(own)
     for entry in listed(share):
         value, phi, own = rules.blocks[entry.block].value, load(entry.phi, 0), trace[entry.block]
         store(own.phi, 0, load(own.phi, 0) + novelty * phi)
         store(value, 0, load(value, 0) + (change * novelty - rate * drift) * phi)
-        if not own.live:
+        if rarely(not own.live):
             own.live, trace[live].block = True, entry.block
             live += np.uint64(1)
+    trace[0].count = live
+
+
+@kernel
+def prune_trace(trace: Array) -> None:
+    """Forget the blocks whose eligibility has faded, so that `update_critic` skips them."""
+    live = np.uint64(0)
+    for entry in listed(trace):
+        if bits_less(_TRACE_CUT, load(trace[entry.block].phi, 0)):
+            trace[live].block = entry.block
+            live += np.uint64(1)
+        else:
+            _forget(trace[entry.block])
     trace[0].count = live
 
 

@@ -76,12 +76,13 @@ def test_searches_miss_nothing_among_thousands_of_sorted_rules(inputs, outputs, 
         assert k.find_twin(rules, rule * 80, 3 * width, 100.0) == twin
 
 
-def test_the_trace_lists_only_blocks_that_fired_lately():
+def test_a_pruned_trace_lists_only_blocks_that_fired_lately():
     rules = random_rules(2000, 2, 3, min_firing=0.01, widths=(0.02, 0.03))
     k.sort_rules(rules)
     trace, last = k.new_firing(rules), share_list(rules, [0.5, 0.5])
     for share in [share_list(rules, [-0.5, -0.5])] + [last] * 12:
         k.update_critic(rules, share, trace, 0.1, 0.5, 1.0, 0.0, 0.0)
+    k.prune_trace(trace)
     fired = last["block"][: last["count"][0]]
     assert set(trace["block"][: trace["count"][0]]) == set(fired)
     assert not np.delete(trace["phi"], fired, axis=0).any()

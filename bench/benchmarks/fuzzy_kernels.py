@@ -32,7 +32,10 @@ def scene(count: int) -> Scene:
     share, scratch = k.new_firing(rules, POINTS), k.new_firing(rules)
     for point, entries in zip(x, share, strict=True):
         k.normalise(scratch, k.fire(rules, point, scratch)[0], entries)
-    return Scene(rules, x, share, scratch, k.new_firing(rules), outputs)
+    trace = k.new_firing(rules)
+    for entries in share[:16]:
+        k.update_critic(rules, entries, trace, 0.0, 1.0, 0.0, 0.0, 0.0)
+    return Scene(rules, x, share, scratch, trace, outputs)
 
 
 def insert_and_merge(n: int, s: Scene) -> None:
@@ -48,6 +51,7 @@ RULE_KERNELS = {
     "update_critic": lambda n, s: k.update_critic(
         s.rules, s.share[n % POINTS], s.trace, 1e-4, 0.9, 0.1, 0.0, 0.0
     ),
+    "prune_trace": lambda n, s: k.prune_trace(s.trace),
     "update_actor": lambda n, s: k.update_actor(s.rules, s.share[n % POINTS], n % 3, 1e-4),
     "track_errors": lambda n, s: k.track_errors(s.rules, s.share[n % POINTS], 1.0, 0.1),
     "update_shapes": lambda n, s: k.update_shapes(
