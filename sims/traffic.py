@@ -108,7 +108,9 @@ class Traffic(Simulator, CachedModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.layout.signals:
-            raise ValueError("junctions: none has phases, so there is nothing to control")
+            raise ValueError(
+                "junctions: none has a signal's phases, so there is nothing to control"
+            )
         if self._censuses * self.layout.network.approaches > _MOST_COUNTS:
             raise ValueError("the episode is too long for this network; shorten sim.duration")
         if self.arrivals == "recorded" and not self.scenario.trips:

@@ -42,6 +42,51 @@ def test_a_config_names_its_files_relative_to_any_likely_start():
     assert scored(folder / "config.json") == scored(folder)
 
 
+def test_a_folder_may_hold_a_config_and_a_lone_file_is_explained():
+    folder = write_cityflow()
+    expected = scored(folder)
+    (folder / "flow.json").rename(folder / "morning.json")
+    for wrong in folder, folder / "roadnet.json", folder / "morning.json":
+        with pytest.raises((ValueError, OSError), match="give CityFlow's config"):
+            make_sim(wrong, {})
+    config = {"roadnetFile": "roadnet.json", "flowFile": "morning.json"}
+    (folder / "config.json").write_text(json.dumps(config))
+    assert scored(folder) == expected
+
+
+@pytest.mark.parametrize("name", ["n->c", "a > b", " n ", "é$#"])
+def test_a_road_may_have_any_name(name):
+    roadnet = json.loads(json.dumps(cityflow_roadnet()).replace("n_in", name))
+    renamed = scored(write_cityflow([cityflow_flow([name, "s_out"])], roadnet))
+    assert renamed["travel_time"] == approx(scored(write_cityflow())["travel_time"])
+
+
+@pytest.mark.parametrize(("end", "notes"), [(3599, 0), (-1, 0), (7200, 1)])
+def test_a_flow_that_outlasts_the_episode_is_reported(end, notes):
+    assert len(make_sim(write_cityflow([cityflow_flow(endTime=end)]), {}).scenario.notes) == notes
+
+
+def test_a_long_clearance_gets_a_longer_max_red():
+    roadnet = cityflow_roadnet()
+    roadnet["intersections"][0]["trafficLight"]["lightphases"][0]["time"] = 60
+    junction = make_sim(write_cityflow(roadnet=roadnet), {}).scenario.junction("c")
+    assert junction.clearance == 60
+    assert junction.max_red >= 4 * 60
+
+
+def test_a_programme_with_too_many_stages_stops_only_its_own_plan():
+    roadnet = cityflow_roadnet()
+    light = roadnet["intersections"][0]["trafficLight"]
+    stages = light["lightphases"]
+    light["lightphases"] = [s | {"time": 1} for s in stages for _ in range(2 * s["time"])]
+    joined = make_sim(write_cityflow(roadnet=roadnet), {}).scenario.junction("c").programme
+    assert [stage.seconds for stage in joined] == [10, 60, 40]
+    light["lightphases"] = stages * 30
+    assert make_sim(write_cityflow(roadnet=roadnet), {}).spaces.agents == 1
+    with pytest.raises(ValueError, match="more than 63 stages"):
+        scored(Path("city"))
+
+
 def test_a_trip_may_end_before_the_signal():
     flows = [cityflow_flow(endTime=100), cityflow_flow(["e_in"], endTime=100)]
     result = scored(write_cityflow(flows))

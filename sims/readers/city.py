@@ -1,21 +1,22 @@
 """What the importers find in another simulator's files, and the scenario that stands for it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..roads.layout import OUTSIDE
-from ..roads.scenario import LONGEST_RUN, Point, Turn
+from ..roads.scenario import LONGEST_RUN, Point, Timing, Turn
 from ..roads.timetable import counts_within
 from .routing import Route
 
 # A signal's turns and later trips' keep this many vehicles' share, so that they have lanes.
 _TOKEN_VEHICLES = 0.01
-_LEAST_MAX_RED, _RED_PER_PHASE = 120, 15
+_RED_PER_PHASE, _LONGEST_TIMING = 15, 3600
 
 
 class Street(NamedTuple):
@@ -182,20 +183,30 @@ def _junctions(city: City, onward: dict[str, Counter[str]], ends: dict[str, str]
                 "phases": [_named(phase, turns) for phase in signal.phases],
                 "always_green": _named(turns - signal.turns, turns),
                 "programme": _programme(signal, turns),
-                "startup": city.drivers.startup,
-                "max_red": max(_LEAST_MAX_RED, _RED_PER_PHASE * len(signal.phases)),
                 **signal.settings,
+                **_timing(signal, city.drivers.startup),
             }
     return junctions
 
 
+def _timing(signal: Signal, startup: float) -> dict[str, float]:
+    """`max_red` leaves each phase time for a green at least as long as the change to it."""
+    usual = Timing()
+    clearance = min(signal.settings.get("clearance", usual.clearance), _LONGEST_TIMING)
+    cycle = len(signal.phases) * max(_RED_PER_PHASE, math.ceil(2 * (clearance + startup)) + 1)
+    max_red = min(max(usual.max_red, cycle), _LONGEST_TIMING)
+    return {"clearance": clearance, "startup": startup, "max_red": max_red}
+
+
 def _programme(signal: Signal, turns: set[Turn]) -> list[dict[str, Any]]:
-    """Stages end on whole seconds, rounded so that the cycle keeps its length."""
-    ends = np.cumsum([seconds for _, seconds in signal.stages]).round()
+    """Like stages join. They end on whole seconds, rounded so that the cycle keeps its length."""
+    runs = groupby(signal.stages, lambda stage: _named(stage[0], turns))
+    stages = [(green, sum(seconds for _, seconds in run)) for green, run in runs]
+    ends = np.cumsum([seconds for _, seconds in stages]).round()
     lengths = np.diff(ends, prepend=0).clip(max=LONGEST_RUN).tolist()
     return [
-        {"green": _named(green, turns), "seconds": seconds}
-        for (green, _), seconds in zip(signal.stages, lengths, strict=True)
+        {"green": green, "seconds": seconds}
+        for (green, _), seconds in zip(stages, lengths, strict=True)
         if seconds
     ]
 

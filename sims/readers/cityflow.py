@@ -25,6 +25,7 @@ NotNegative = Annotated[float, Field(ge=0, le=1e9)]
 Index = Annotated[int, Field(ge=0)]
 
 _SECONDS = 3600
+_WANTED = "give CityFlow's config.json, or a folder with that or with roadnet.json and flow.json"
 # CityFlow's engine takes every turn at this speed.
 _TURNING_SPEED = 8.3333
 _PRECEDENCE = {"turn_right": 0, "turn_left": 1, "go_straight": 2}
@@ -119,7 +120,7 @@ class _Flow:
 
 
 def read_cityflow(path: Path) -> dict[str, Any]:
-    """Return what `Scenario` takes, from a config or a folder of roadnet.json and flow.json."""
+    """Return what `Scenario` takes, from a config, or a folder with it or the two files."""
     notes: list[str] = []
     roadnet_path, flow_path = _find_files(path, notes)
     roadnet, listed = _read(roadnet_path, _Roadnet), _read(flow_path, list[_Flow])
@@ -151,8 +152,16 @@ def read_cityflow(path: Path) -> dict[str, Any]:
 
 def _find_files(path: Path, notes: list[str]) -> tuple[Path, Path]:
     if path.is_dir():
-        return path / "roadnet.json", path / "flow.json"
-    config = _read(path, _Config)
+        if all(map(Path.is_file, usual := (path / "roadnet.json", path / "flow.json"))):
+            return usual
+        if not (path / "config.json").is_file():
+            raise FileNotFoundError(f"{path}: {_WANTED}")
+        path /= "config.json"
+    values = _read(path, object)
+    if not isinstance(values, dict) or "roads" in values:
+        raise ValueError(f"{path}: {_WANTED}")
+    with blaming(path):
+        config = _checked(TypeAdapter(_Config), values)
     if config.lane_change:
         notes.append("laneChange has no effect: drivers always even out the lanes of their turn")
     # CityFlow takes `dir` from wherever it was started, which the file does not say.
@@ -176,8 +185,9 @@ def _checked(adapter: TypeAdapter[Content], values: Any) -> Content:
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in fault["loc"])
-        reason = "is not what CityFlow reads" if fault["type"] == "dataclass_type" else fault["msg"]
-        raise ValueError(f"{place.lstrip('.') or 'its content'}: {reason.lower()}") from None
+        is_misshapen = fault["type"] == "dataclass_type"
+        reason = "it is not what CityFlow reads" if is_misshapen else fault["msg"].lower()
+        raise ValueError(f"{place.lstrip('.') or 'its content'}: {reason}") from None
 
 
 def _timed(number: int, flow: _Flow) -> Flow:
@@ -195,8 +205,12 @@ def _mean_vehicle(listed: list[_Flow], timed: list[Flow], notes: list[str]) -> _
     if not listed:
         raise ValueError("it has no flows")
     counts = counts_within(_SECONDS, *list(zip(*timed, strict=True))[1:])
-    if late := np.count_nonzero(counts == 0):
-        notes.append(f"{late:,} flows start after {_SECONDS:,} s, and need a longer sim.duration")
+    # A flow without an end is meant to last as long as the episode does.
+    whole = [1 if f.end_time == -1 else t.vehicles for f, t in zip(listed, timed, strict=True)]
+    if late := np.count_nonzero(counts < whole):
+        notes.append(
+            f"{late:,} flows have vehicles after {_SECONDS:,} s, for a longer sim.duration"
+        )
     if (kinds := len({flow.vehicle for flow in listed})) > 1:
         notes.append(f"{kinds:,} kinds of vehicle drive as their mean")
     rows = [list(vars(flow.vehicle).values()) for flow in listed]

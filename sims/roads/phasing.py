@@ -10,6 +10,7 @@ import numpy as np
 from fastcritic.kernels.ctm import Network
 from fastcritic.kernels.detectors import MEASURES, SERVED, TRIBUTARY, Detectors
 from fastcritic.kernels.jit import Array
+from fastcritic.kernels.signals import MAX_PHASES
 
 from .layout import OUTSIDE, Layout, movements_by_turn
 from .scenario import Junction, Scenario, Turn
@@ -32,7 +33,7 @@ def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) 
     """Phase each signal by the stages of its programme, or else by its first so many phases."""
     layout = scenario.layout
     junctions = {
-        name: _by_stages(j)
+        name: _by_stages(name, j)
         if programmed and j.programme
         else _by_first(scenario, name, j, most_phases)
         for name, j in layout.signals.items()
@@ -63,9 +64,11 @@ def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) 
     return Phasing(junctions, movements, leads, detectors)
 
 
-def _by_stages(junction: Junction) -> Junction:
+def _by_stages(name: str, junction: Junction) -> Junction:
     """A programme spells out its own clearances, and nothing may cut it short."""
     stages = junction.programme
+    if len(stages) > MAX_PHASES:
+        raise ValueError(f"junctions.{name}: its own plan has more than {MAX_PHASES} stages")
     own = {"phases": [stage.green for stage in stages], "plan": [stage.seconds for stage in stages]}
     free = {"clearance": 0, "min_green": 0, "max_red": np.inf, "order": "free"}
     return junction.model_copy(update=own | free)

@@ -1,7 +1,7 @@
 """A road network and its demand, in a traffic engineer's units. See docs/scenarios.md."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import zip_longest
 from typing import Annotated, Any, Literal, Self
@@ -79,6 +79,8 @@ class SumoSignal(Element):
 
     states: list[str]
     amber: Seconds
+    stranded: list[str] = []
+    """Lanes with traffic that has a green in the programme, and in none of these states."""
 
 
 class Junction(Timing):
@@ -86,7 +88,7 @@ class Junction(Timing):
     always_green: list[str] = []
     give_way: dict[str, list[str]] = {}
     plan: list[Seconds] = []
-    programme: list[Stage] = Field([], max_length=MAX_PHASES)
+    programme: list[Stage] = []
     offset: int = Field(0, ge=0, le=LONGEST_RUN)
     sumo: SumoSignal | None = None
 
@@ -157,11 +159,13 @@ class Scenario(Element, CachedModel):
         """Return the turns that names such as "north" or "north > west" stand for."""
         turns = set()
         for name in names:
-            source, arrow, target = (part.strip() for part in name.partition(">"))
-            road = self.roads.get(source)
-            if road is None or road.end != junction or (arrow and target not in road.turns):
+            for source, target in _readings(name):
+                road = self.roads.get(source)
+                if road and road.end == junction and (target is None or target in road.turns):
+                    turns |= {(source, onto) for onto in ([target] if target else road.turns)}
+                    break
+            else:
                 raise ValueError(f"junctions.{junction}: {name!r} is not a road or turn into it")
-            turns |= {(source, onto) for onto in ([target] if arrow else road.turns)}
         return turns
 
     @cached_property
@@ -297,6 +301,17 @@ class Scenario(Element, CachedModel):
                     if share and (name, target) not in served:
                         turn = f"'{name} > {target}'"
                         raise ValueError(f"junctions.{road.end}: no phase serves {turn}")
+
+
+def _readings(name: str) -> Iterator[tuple[str, str | None]]:
+    """Yield each road or turn that a name could mean, as a road's own may hold ">" or spaces."""
+    arrow = -1
+    while (arrow := name.find(">", arrow + 1)) >= 0:
+        source, target = name[:arrow], name[arrow + 1 :]
+        yield source.removesuffix(" "), target.removeprefix(" ")
+        yield source.strip(), target.strip()
+    yield name, None
+    yield name.strip(), None
 
 
 def _reachable(starts: list[str], links: Mapping[str, list[str]]) -> set[str]:
