@@ -78,6 +78,8 @@ def describe_scenario(source: str, settings: Mapping[str, Any], as_json: bool) -
         raise ValueError(f"{source} is not a road network; try `fastcritic list {source}`")
     roads = [sim.scenario.road(name) for name in sim.scenario.roads]
     phases = Counter(len(junction.phases) for junction in sim.phasing.junctions.values())
+    clearances = {junction.clearance for junction in sim.phasing.junctions.values()}
+    clearances = clearances if sim.clearance is None else {sim.clearance}
     facts = {
         "seconds": sim.episode_seconds,
         "vehicles": round(sim.vehicles),
@@ -87,6 +89,7 @@ def describe_scenario(source: str, settings: Mapping[str, Any], as_json: bool) -
         "junctions": len(sim.scenario.junctions),
         "signals": phases.total(),
         "phases": ", ".join(f"{count} with {size}" for size, count in sorted(phases.items())),
+        "clearance": " to ".join(f"{s:g} s" for s in sorted({min(clearances), max(clearances)})),
         "default_episodes": sim.default_episodes(sim.default_learner),
     }
     if as_json:

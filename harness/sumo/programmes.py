@@ -12,7 +12,7 @@ import numpy as np
 from ..learners.controllers import SumoActuated, TimedController
 from ..sims import Traffic
 from ..sims.readers.sumo_signals import between, is_passing, read_programmes
-from ..sims.readers.sumo_xml import read_config, read_xml
+from ..sims.readers.sumo_xml import number, read_config, read_xml
 from ..sims.roads.scenario import Junction, SumoSource
 
 
@@ -20,6 +20,16 @@ def sumo_source(sim: object) -> SumoSource:
     if not isinstance(sim, Traffic) or sim.scenario.sumo is None:
         raise ValueError("SUMO needs a scenario that was read from a .sumocfg")
     return sim.scenario.sumo
+
+
+def check_switchable(sim: Traffic) -> None:
+    """Refuse signals whose phases would keep some of SUMO's vehicles at red for good."""
+    for name, junction in sim.phasing.junctions.items():
+        if junction.sumo and junction.sumo.stranded:
+            raise ValueError(
+                f"signal {name!r}: lane {junction.sumo.stranded[0]!r} has a green of its own that"
+                " no phase gives, so SUMO can run only plan and sumo-actuated there"
+            )
 
 
 def change(junction: Junction, old: int, new: int, clearance: float) -> list[tuple[str, int]]:
@@ -31,6 +41,7 @@ def change(junction: Junction, old: int, new: int, clearance: float) -> list[tup
 
 def as_programmes(sim: Traffic, plan: TimedController) -> bytes:
     """Return an additional file in which every signal follows the plan, with its clearances."""
+    check_switchable(sim)
     begin, timings, logics = sumo_source(sim).begin, sim.spaces.timings, []
     rows = sim.phasing.junctions.items(), *plan.schedule(timings), timings.clearance
     for (name, junction), ends, offset, clearance in zip(*rows, strict=True):
@@ -55,9 +66,8 @@ def as_actuated(sim: Traffic, controller: SumoActuated) -> bytes:
         logic = copy.deepcopy(programme.logic)
         logic.attrib.update(type="actuated", programID=controller.name)
         phases = logic.findall("phase")
-        for phase, passing in zip(
-            phases, is_passing([p.attrib["state"] for p in phases]), strict=True
-        ):
+        stages = [(phase.attrib["state"], number(phase, "duration")) for phase in phases]
+        for phase, passing in zip(phases, is_passing(stages), strict=True):
             if not passing:
                 phase.attrib.setdefault("minDur", f"{controller.min_green:g}")
                 phase.attrib.setdefault("maxDur", f"{controller.max_green:g}")

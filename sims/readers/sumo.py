@@ -15,7 +15,7 @@ from .city import City, Drivers, Flow, Signal, as_scenario
 from .routing import Route, join_waypoints
 from .sumo_demand import Demand, Journey, VehicleType
 from .sumo_network import Connection, SumoNetwork, turn_of
-from .sumo_signals import Programme, as_signal, gives_way, read_programmes
+from .sumo_signals import Programme, as_signal, gives_way, read_programmes, skips_stages
 from .sumo_xml import read_config, read_xml
 
 # Without an end in the configuration, the last vehicle gets this long.
@@ -62,7 +62,9 @@ def read_sumo(path: Path) -> dict[str, Any]:
             for pair in network.conflicts(node)
         ]
     flows = _routed(demand.journeys, network, costs, notes)
-    signals = _signals(config.net, turns, programmes, config.begin, notes)
+    driven = _driven_links(network, demand.journeys, flows)
+    signals = _signals(config.net, turns, driven, programmes, config.begin)
+    notes += _signal_notes(signals, programmes)
 
     seconds = _seconds(flows, notes) if config.end is None else math.ceil(config.end - config.begin)
     gap = vehicle.tau + _DAWDLE_SECONDS * vehicle.sigma
@@ -119,12 +121,28 @@ def _seconds(flows: list[Flow], notes: list[str]) -> int:
     return math.ceil(last) + _RUN_OUT_SECONDS
 
 
+def _driven_links(
+    network: SumoNetwork, journeys: list[Journey], flows: list[Flow]
+) -> dict[str, dict[int, str]]:
+    """Return, for each signal, the links that vehicles may take, each with the lane before it."""
+    routes = defaultdict(set)
+    for journey, flow in zip(journeys, flows, strict=True):
+        routes[journey.vehicle.kind].add(flow.route)
+    driven: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for kind, own in routes.items():
+        turns = network.turns([kind])
+        for turn in {turn for route in own for turn in pairwise(route)}:
+            for link in turns[turn]:
+                driven[link.getTLSID()][link.getTLLinkIndex()] = link.getFromLane().getID()
+    return driven
+
+
 def _signals(
     path: Path,
     turns: Mapping[Turn, list[Connection]],
+    driven: Mapping[str, Mapping[int, str]],
     programmes: Mapping[str, Programme],
     begin: float,
-    notes: list[str],
 ) -> dict[str, Signal]:
     links: defaultdict[str, defaultdict[Turn, list[int]]] = defaultdict(lambda: defaultdict(list))
     signal_at: dict[str, str] = {}
@@ -148,16 +166,30 @@ def _signals(
     nodes = defaultdict(set)
     for node, name in signal_at.items():
         nodes[name].add(node)
-    signals = {
-        name: as_signal(programmes[name], own, nodes[name], begin) for name, own in links.items()
+    return {
+        name: as_signal(programmes[name], own, driven.get(name, {}), nodes[name], begin)
+        for name, own in links.items()
     }
-    if count := sum(programmes[name].logic.get("type", "static") != "static" for name in signals):
-        notes.append(
-            f"{count:,} actuated programmes keep their stated durations, except inside SUMO"
-        )
-    if count := sum(len(signal.phases) == 1 for signal in signals.values()):
-        notes.append(f"{count:,} signals have one phase for vehicles, and turn red only under plan")
-    return signals
+
+
+def _signal_notes(signals: Mapping[str, Signal], programmes: Mapping[str, Programme]) -> list[str]:
+    counts: Counter[str] = Counter()
+    for name, signal in signals.items():
+        programme = programmes[name]
+        findings = {
+            "are actuated, and keep their stated durations except inside SUMO": (
+                programme.logic.get("type", "static") != "static"
+            ),
+            "have one phase for vehicles, and turn red only under plan": len(signal.phases) == 1,
+            "have a stage for pedestrians or others alone, which only plan shows": (
+                skips_stages(programme, signal)
+            ),
+            "give a bus or other lane a green of its own, where here it goes with its neighbours": (
+                signal.settings["sumo"]["stranded"]
+            ),
+        }
+        counts.update(note for note, holds in findings.items() if holds)
+    return [f"{count:,} signals {note}" for note, count in counts.items()]
 
 
 def _right_of_way(

@@ -4,6 +4,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -27,7 +29,7 @@ _HARMLESS = {
     *("e1Detector", "e2Detector", "e3Detector", "edgeData", "laneData", "routeProbe", "vTypeProbe"),
     *("timedEvent", "poly", "poi", "location", "param", "taz", "tazs"),
     *("busStop", "trainStop", "containerStop", "parkingArea", "chargingStation"),
-    "tlLogic",  # Read with the network.
+    *("tlLogic", "phase"),  # Read with the network.
 }
 _PLACING = {"departPos", "arrivalPos", "departSpeed", "departLane", "arrivalLane", "arrivalSpeed"}
 _UNSUPPORTED_KEYS = {"departEdge", "arrivalEdge", "viaXY", "viaLonLat", "viaJunctions", "repeat"}
@@ -43,6 +45,7 @@ class VehicleType(NamedTuple):
     accel: float = 2.6
     tau: float = 1.0
     sigma: float = 0.5
+    speedFactor: float = 1.0
 
 
 # SUMO's defaults for the classes that differ much from a car.
@@ -68,19 +71,31 @@ class Journey(NamedTuple):
     owner: str
 
 
-class Weighted(NamedTuple):
+@dataclass
+class Weighted:
     """One of SUMO's distributions. A plain route or type is one with a single option."""
 
     options: list[Any]
     weights: list[float]
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Where each option's part of [0, 1) ends."""
+        sums = np.cumsum(self.weights)
+        return sums / sums[-1]
 
 
 def _vehicle_type(kind: str, element: Element | None = None) -> VehicleType:
     usual = VehicleType(kind)._replace(**_CLASSES.get(kind, {}))
     if element is None:
         return usual
+    if normal := re.match(r"normc?\(([^,]*),", element.get("speedFactor", "")):
+        element.set("speedFactor", normal[1])
     keys = element.attrib.keys() & usual._fields[1:]
     given: dict[str, Any] = {key: number(element, key) for key in sorted(keys)}
+    for key in "length", "maxSpeed", "speedFactor":
+        if given.get(key) == 0:
+            raise ValueError(f"its {key} is 0")
     if number(element, "scale", 1) != 1:
         raise ValueError("its scale is not supported")
     return usual._replace(**given)
@@ -231,8 +246,8 @@ class Demand:
     def _pick(self, weighted: Weighted, count: int) -> list[Any]:
         if len(weighted.options) == 1:
             return weighted.options * count
-        chances = np.divide(weighted.weights, sum(weighted.weights))
-        return [weighted.options[n] for n in self._random.choice(len(chances), count, p=chances)]
+        picks = weighted.bounds.searchsorted(self._random.random(count), "right")
+        return [weighted.options[n] for n in picks]
 
 
 def _top_level(root: Element) -> Iterator[tuple[Element, Mapping[str, str]]]:

@@ -157,5 +157,5 @@ def _allows(connection: Connection, kind: str) -> bool:
 
 def _cruise(limit: float, vehicle: VehicleType) -> float:
     """In Krauss's model a driver falls short each second by up to sigma times the acceleration."""
-    top = min(limit, vehicle.maxSpeed)
+    top = min(limit * vehicle.speedFactor, vehicle.maxSpeed)
     return max(top - vehicle.sigma * vehicle.accel / 2, top / 2, 0.1)

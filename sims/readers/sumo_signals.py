@@ -1,19 +1,25 @@
 """SUMO's signal programmes: reading their phases, and writing what shows between two."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from ..files import blaming
 from ..roads.scenario import Turn
 from .city import Signal
+from .routing import join_waypoints
 from .sumo_xml import number, time, title
 
 # How freely each state lets a vehicle pass. All but the best green must give way.
 _FREEDOM = {"r": 0, "u": 0, "y": 0, "Y": 0, "s": 1, "g": 1, "o": 1, "G": 2, "O": 2}
 _CHANGING = set("yYu")
 _USUAL_AMBER = 3.0
+# Greens that run on for longer than this after another's amber are a phase, and no clearance.
+_LONGEST_OVERLAP = 6.0
 
 
 class Programme(NamedTuple):
@@ -22,7 +28,8 @@ class Programme(NamedTuple):
     owner: str
     stages: list[tuple[str, float]]
     """The state and the seconds of each phase, in the order of one cycle."""
-    offset: float
+    offset: float | None
+    """None starts the cycle with the simulation."""
 
 
 def read_programmes(roots: Iterable[tuple[Any, Element]]) -> dict[str, Programme]:
@@ -34,7 +41,8 @@ def read_programmes(roots: Iterable[tuple[Any, Element]]) -> dict[str, Programme
             with blaming(owner):
                 if logic.get("type", "static") not in ("static", "actuated", "delay_based"):
                     raise ValueError(f"its type {logic.get('type')} is not supported")
-                offset = time("offset", logic.get("offset", "0"))
+                start = logic.get("offset", "0")
+                offset = None if start == "begin" else time("offset", start)
                 if logic.find("phase") is not None:
                     programmes[name] = Programme(logic, owner, _cycle(logic), offset)
                 elif name in programmes and logic.get("programID") == programmes[name].logic.get(
@@ -47,21 +55,44 @@ def read_programmes(roots: Iterable[tuple[Any, Element]]) -> dict[str, Programme
 
 
 def _cycle(logic: Element) -> list[tuple[str, float]]:
-    phases, order, current = logic.findall("phase"), dict[int, None](), 0
-    while current not in order:
-        order[current] = None
-        following = phases[current].get("next", "").split()
-        current = int(following[0]) if following else (current + 1) % len(phases)
-        if not 0 <= current < len(phases):
-            raise ValueError(f"it has no phase {current}")
-    cycle = [phases[n] for n in list(order)[list(order).index(current) :]]
-    stages = [(phase.get("state", ""), number(phase, "duration")) for phase in cycle]
-    for state, _ in stages:
-        if len(state) != len(stages[0][0]) or set(state) - _FREEDOM.keys():
+    phases = logic.findall("phase")
+    listed = [(phase.get("state", ""), number(phase, "duration")) for phase in phases]
+    for state, _ in listed:
+        if len(state) != len(listed[0][0]) or set(state) - _FREEDOM.keys():
             raise ValueError(f"its state {state!r} has the wrong length or an unknown letter")
+    following = [
+        [int(m) for m in phase.get("next", "").split()] or [(n + 1) % len(phases)]
+        for n, phase in enumerate(phases)
+    ]
+    if strays := {m for own in following for m in own} - set(range(len(phases))):
+        raise ValueError(f"it has no phase {min(strays)}")
+    has_choice = logic.get("type") == "actuated" and max(map(len, following)) > 1
+    stages = [listed[n] for n in (_tour(listed, following) if has_choice else _loop(following))]
     if sum(seconds for _, seconds in stages) < 1:
         raise ValueError("its cycle is shorter than a second")
     return stages
+
+
+def _loop(following: list[list[int]]) -> list[int]:
+    """Return the phases that recur, if each leads to the first of those that may follow it."""
+    order, current = dict[int, int](), 0
+    while current not in order:
+        order[current], current = len(order), following[current][0]
+    return list(order)[order[current] :]
+
+
+def _tour(listed: list[tuple[str, float]], following: list[list[int]]) -> list[int]:
+    """Return the quickest round of the greens in their order, for a programme that may choose."""
+    greens = [
+        str(n)
+        for n, (state, _) in enumerate(listed)
+        if "g" in state.lower() and _CHANGING.isdisjoint(state)
+    ]
+    if len(greens) < 2:
+        return _loop(following)
+    seconds = {(str(n), str(m)): listed[m][1] for n, own in enumerate(following) for m in own}
+    (tour,) = join_waypoints({(*greens, greens[0]): "its phases"}, seconds).values()
+    return list(map(int, tour[:-1]))
 
 
 def gives_way(programme: Programme, link: int, rival: int) -> bool:
@@ -71,37 +102,62 @@ def gives_way(programme: Programme, link: int, rival: int) -> bool:
     )
 
 
-def is_passing(states: Sequence[str]) -> list[bool]:
+def is_passing(stages: Sequence[tuple[str, float]]) -> list[bool]:
     """Return which stages only lead to a phase: ambers, and those after one that free no link."""
-    passing = [bool(_CHANGING.intersection(state)) for state in states]
-    for n in [*range(len(states))] * 2:
-        pairs = zip(states[n - 1], states[n], strict=True)
-        passing[n] |= passing[n - 1] and all(_FREEDOM[a] >= _FREEDOM[b] for a, b in pairs)
+    freedoms = np.array([[_FREEDOM[letter] for letter in state] for state, _ in stages])
+    has_own_green = freedoms[:, ~freedoms.all(axis=0)].any(axis=1)
+    passing = [bool(_CHANGING.intersection(state)) for state, _ in stages]
+    for n in [*range(len(stages))] * 2:
+        if passing[n - 1] and not (has_own_green[n] and stages[n][1] > _LONGEST_OVERLAP):
+            passing[n] |= bool((freedoms[n - 1] >= freedoms[n]).all())
     return passing
 
 
 def as_signal(
-    programme: Programme, links: Mapping[Turn, list[int]], nodes: set[str], begin: float
+    programme: Programme,
+    links: Mapping[Turn, list[int]],
+    driven: Mapping[int, str],
+    nodes: set[str],
+    begin: float,
 ) -> Signal:
-    """A turn is green if any of its links is. The passing stages make up the clearance."""
+    """A turn is green if any of its links is. The passing stages make up the clearance.
+
+    `driven` has the lane of each link that any class of vehicle may take on its route.
+    """
     states, seconds = zip(*programme.stages, strict=True)
     greens = [{t for t, own in links.items() if any(_FREEDOM[s[n]] for n in own)} for s in states]
-    passing = is_passing(states)
+    passing = is_passing(programme.stages)
     longest: dict[frozenset[Turn], int] = {}
     for n, green in enumerate(map(frozenset, greens)):
         if green and not passing[n] and seconds[n] >= seconds[longest.get(green, n)]:
             longest[green] = n
+    for n in sorted(range(len(states)), key=lambda n: -seconds[n]):
+        if greens[n].difference(*longest):  # A turn may be green only while others change.
+            longest[frozenset(greens[n])] = n
     if not longest:
         raise ValueError(f"{programme.owner}: it has no green phase")
     is_amber = ["y" in state.lower() for state in states]
     amber = _longest_run(is_amber, seconds) or _USUAL_AMBER
+    shown = [re.sub("[yYu]", "r", states[n]) for n in longest.values()]
+    stranded = {lane for n, lane in driven.items() if _frees(states, n) and not _frees(shown, n)}
+    start = 0 if programme.offset is None else programme.offset - begin
     settings = {
         "clearance": max(_longest_run(passing, seconds), amber),
-        "offset": round((programme.offset - begin) % round(sum(seconds))),
-        "sumo": {"states": [states[n] for n in longest.values()], "amber": amber},
+        "offset": round(start % round(sum(seconds))),
+        "sumo": {"states": shown, "amber": amber, "stranded": sorted(stranded)},
     }
     stages = list(zip(greens, seconds, strict=True))
     return Signal(nodes, set(links), list(map(set, longest)), stages, settings)
+
+
+def _frees(states: Iterable[str], link: int) -> bool:
+    return any(_FREEDOM.get(state[link : link + 1]) for state in states)
+
+
+def skips_stages(programme: Programme, signal: Signal) -> bool:
+    """Return whether a stage that is no clearance serves only others, such as pedestrians."""
+    passing = is_passing(programme.stages)
+    return any(not (green or flag) for (green, _), flag in zip(signal.stages, passing, strict=True))
 
 
 def _longest_run(flags: Sequence[bool], seconds: Sequence[float]) -> float:

@@ -22,11 +22,11 @@ _SYNONYMS = {
 }
 # Options that add or remove vehicles or signals, each with the values at which it does nothing.
 _UNSUPPORTED = {
-    "scale": ("1", "1.0", "1.00"),
-    "load-state": ("",),
-    "weight-files": ("",),
-    "max-num-vehicles": ("-1",),
-    "tls.all-off": ("false",),
+    "scale": r"1(\.0*)?",
+    "load-state": "",
+    "weight-files": "",
+    "max-num-vehicles": "-1",
+    "tls.all-off": "false|0|no|off",
 }
 
 
@@ -94,7 +94,7 @@ def read_config(path: Path) -> Config:
 
     with blaming(path):
         for option, harmless in _UNSUPPORTED.items():
-            if options.get(option, harmless[0]).lower() not in harmless:
+            if option in options and not re.fullmatch(harmless, options[option].lower()):
                 raise ValueError(f"the option {option} is not supported")
         if len(files("net-file")) != 1:
             raise ValueError("it should name one net-file")
