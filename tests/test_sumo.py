@@ -100,6 +100,22 @@ def test_a_vehicle_due_at_the_very_end_counts_in_neither_engine():
     assert scored(config)["vehicles"] == scored(config, engine="sumo")["vehicles"] == 2
 
 
+def test_slow_drivers_are_slow_in_both_engines():
+    write_crossroads()
+    config = write_config(
+        '<vType id="DEFAULT_VEHTYPE" speedFactor="norm(0.5,0.01)"/>' + CROSS_FLOWS
+    )
+    assert scored(config)["travel_time"] == approx(sumo_alone()[1], rel=0.15)
+
+
+def test_a_configurations_output_options_change_no_score():
+    write_crossroads()
+    options = {"output.format": "csv", "output-suffix": ".a", "device.tripinfo.probability": 0.5}
+    inside = scored(write_config(scale="1.000", **options), engine="sumo")
+    assert inside["vehicles"] == 300
+    assert inside["delay"] == approx(scored(write_config(), engine="sumo")["delay"], rel=0.03)
+
+
 def test_a_gzipped_network_gives_the_same_result():
     write_crossroads()
     plain = scored(write_config())
@@ -146,6 +162,7 @@ def test_a_change_shows_amber_only_to_those_who_lose_their_green():
         (f'<trip id="t" depart="triggered" {TRIP}/>', {}, "depart='triggered'"),
         (f'<flow id="f" {TRIP} period="exp(1e9)"/>', {}, "drawn at random"),
         (CROSS_FLOWS, {"additional": '<rerouter id="r"/>'}, "more.xml: <rerouter> 'r'"),
+        ('<vType id="dot" length="0"/>', {}, "'dot': its length is 0"),
         (CROSS_FLOWS, {"scale": 2}, "town.sumocfg: the option scale"),
     ],
 )

@@ -21,7 +21,7 @@ from ..rollout import score_dtype
 from ..sims import Traffic
 from ..sims.readers.sumo_xml import read_config, sumo_module
 from .detectors import SumoDetectors
-from .programmes import as_actuated, change, sumo_source
+from .programmes import as_actuated, change, check_switchable, sumo_source
 
 _SUMO_DEFAULT_SEED, _SEED_STRIDE = 23423, 10_007
 _PREFIX = "fastcritic."
@@ -42,6 +42,16 @@ _OPTIONS = {
     "no-step-log": True,
     "duration-log.statistics": False,
 }
+# These go back to SUMO's defaults where a configuration sets them. Older versions lack some.
+_RESTORED = {
+    "time-to-teleport.highways": 0,
+    "time-to-teleport.disconnected": -1,
+    "time-to-teleport.bidi": -1,
+    "device.tripinfo.probability": -1,
+    "output.format": "xml",
+    "precision": 2,
+    "remote-port": 0,
+}
 # libsumo holds one simulation in each process.
 _IN_USE = threading.Lock()
 
@@ -53,7 +63,10 @@ class SumoRollout:
         self._source, self._sumo = sumo_source(sim), sumo_module("libsumo")
         if not sim.replays:
             raise ValueError("SUMO replays the scenario's own demand, so leave out sim.arrivals")
+        if not isinstance(learner, OwnPlan):
+            check_switchable(sim)
         self._sim, self._learner = sim, learner
+        self._config = read_config(Path(self._source.config))
         self._state, self._exchange = sim.build(), kernels.new_exchange(sim.spaces)
         if isinstance(self._state, kernels.Wrapped):
             raise ValueError("SUMO cannot run a reward or an observation of your own")
@@ -70,8 +83,7 @@ class SumoRollout:
 
     def score(self, seed: int, episodes: int) -> Array:
         """Return one `score_dtype` row. Seed 0's first episode is the one SUMO runs unasked."""
-        options = read_config(Path(self._source.config)).options
-        first = int(options.get("seed", _SUMO_DEFAULT_SEED)) + _SEED_STRIDE * seed
+        first = int(self._config.options.get("seed", _SUMO_DEFAULT_SEED)) + _SEED_STRIDE * seed
         rows = [self._episode((first + episode) % 2**31) for episode in range(episodes)]
         return np.array([tuple(np.mean(rows, axis=0))], score_dtype(self._sim))
 
@@ -87,7 +99,10 @@ class SumoRollout:
     @contextlib.contextmanager
     def _running(self, folder: Path, seed: int) -> Iterator[None]:
         sumo, config = self._sumo, self._source.config
-        options = _OPTIONS | {
+        restored = {name: _RESTORED[name] for name in _RESTORED.keys() & self._config.options}
+        options = {
+            **_OPTIONS,
+            **restored,
             "configuration-file": config,
             "seed": seed,
             "scale": self._sim.demand_scale,
@@ -97,7 +112,7 @@ class SumoRollout:
         }
         if isinstance(self._learner, SumoActuated):
             (logics := folder / "actuated.xml").write_bytes(as_actuated(self._sim, self._learner))
-            files = *read_config(Path(config)).additionals, logics
+            files = *self._config.additionals, logics
             options["additional-files"] = ",".join(map(str, files))
         with _IN_USE:
             if sumo.simulation.isLoaded():
@@ -153,10 +168,8 @@ class SumoRollout:
 
     def _take_totals(self, folder: Path) -> None:
         """SUMO's own accounts are exact, where the detectors only sample."""
-        trips, edges = (
-            _attributes(folder, "trips.xml", "tripinfo"),
-            _attributes(folder, "edges.xml", "edge"),
-        )
+        trips = _attributes(folder, "trips", "tripinfo")
+        edges = _attributes(folder, "edges", "edge")
         keys = "duration", "timeLoss", "departDelay", "arrival"
         rows = np.array([[float(trip[key]) for key in keys] for trip in trips]).reshape(-1, 4)
         # SUMO also lists a vehicle that was due at the very end, and so had no time at all.
@@ -172,7 +185,8 @@ class SumoRollout:
 
 
 def _attributes(folder: Path, output: str, tag: str) -> list[dict[str, str]]:
-    return [element.attrib for element in ElementTree.parse(folder / (_PREFIX + output)).iter(tag)]
+    (path,) = folder.glob(f"{_PREFIX}{output}*")  # The configuration may add a suffix.
+    return [element.attrib for element in ElementTree.parse(path).iter(tag)]
 
 
 def _bound(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
