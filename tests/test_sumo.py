@@ -94,6 +94,13 @@ def test_vehicles_outside_the_window_are_reported():
     assert "30 vehicles depart after" in notes
 
 
+def test_a_flow_with_a_number_and_no_end_goes_on_until_all_have_left():
+    write_crossroads()
+    flow = f'<flow id="f" {TRIP} period="1000" number="100"/>'
+    assert make_sim(write_config(flow, end=-1), {}).vehicles == approx(100)
+    assert "99 vehicles depart after" in make_sim(write_config(flow), {}).scenario.notes[0]
+
+
 def test_a_vehicle_due_at_the_very_end_counts_in_neither_engine():
     write_crossroads()
     config = write_config("".join(f'<trip id="{t}" {TRIP} depart="{t}"/>' for t in (0, 599, 600)))
@@ -163,6 +170,7 @@ def test_a_change_shows_amber_only_to_those_who_lose_their_green():
         (f'<flow id="f" {TRIP} period="exp(1e9)"/>', {}, "drawn at random"),
         (CROSS_FLOWS, {"additional": '<rerouter id="r"/>'}, "more.xml: <rerouter> 'r'"),
         ('<vType id="dot" length="0"/>', {}, "'dot': its length is 0"),
+        (CROSS_FLOWS, {"end": 1e9}, "town.sumocfg: it lasts over"),
         (CROSS_FLOWS, {"scale": 2}, "town.sumocfg: the option scale"),
     ],
 )

@@ -67,11 +67,13 @@ def read_sumo(path: Path) -> dict[str, Any]:
     notes += _signal_notes(signals, programmes)
 
     seconds = _seconds(flows, notes) if config.end is None else math.ceil(config.end - config.begin)
+    if seconds > LONGEST_RUN:
+        raise ValueError(f"{path}: it lasts over {LONGEST_RUN:,} s, so give it a nearer end")
     gap = vehicle.tau + _DAWDLE_SECONDS * vehicle.sigma
     spacing = vehicle.length + vehicle.minGap
     drivers = Drivers(gap, spacing, spacing, max(vehicle.accel, 0.1), _STARTUP)
     parts = streets, crossings, _right_of_way(conflicts, programmes), signals, flows, drivers
-    known_until = LONGEST_RUN if config.end is None else min(seconds, LONGEST_RUN)
+    known_until = LONGEST_RUN if config.end is None else seconds
     with blaming(path):
         scenario = as_scenario(City(path.stem, seconds, *parts, known_until, notes))
     return scenario | {"sumo": {"config": str(path.resolve()), "begin": config.begin}}

@@ -205,7 +205,8 @@ class Demand:
         every = round(rate, 3)  # SUMO's clock counts milliseconds.
         if not every and "number" not in keys:
             raise ValueError("its vehicles are less than a millisecond apart")
-        count = int(counts_within(span, 0, every, most)) if every else most
+        is_counted = not every or ("number" in keys and "end" not in keys)
+        count = most if is_counted else int(counts_within(span, 0, every, most))
         return [Flow((), begin, every or 1e-9, count)]
 
     def _random_times(
