@@ -112,6 +112,8 @@ def controlled(
         raise ValueError(f"{controller.name} needs --engine sumo")
     given = make_learner(controller, settings)
     sim = fit_sim(sim, given)
+    if isinstance(given, TimedController) and isinstance(sim, Traffic) and sim.interval > 1:
+        sim = make_sim(sim, {"interval": 1})  # A coarser clock would step over short stages.
     if getattr(sim, "view", None) not in ("phases", given.sim_settings["view"]):
         raise ValueError(f"{given.name} needs a traffic scenario, with its own choice of sim.view")
     started = time.perf_counter()

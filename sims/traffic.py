@@ -242,8 +242,12 @@ class Traffic(Simulator, CachedModel):
         junctions = self.phasing.junctions.values()
 
         def timing(name: str) -> list[Any]:
-            own = getattr(self, name)
-            return [getattr(j, name) if own is None else own for j in junctions]
+            """A programme that is being followed keeps its own stages, whatever is set."""
+            own, is_spelt_out = getattr(self, name), name != "startup"
+            return [
+                getattr(j, name) if own is None or (j.programme and is_spelt_out) else own
+                for j in junctions
+            ]
 
         signals = np.zeros(len(layout.signals), SIGNAL)
         for name in _TIMES:

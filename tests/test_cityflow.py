@@ -66,6 +66,11 @@ def test_a_flow_that_outlasts_the_episode_is_reported(end, notes):
     assert len(make_sim(write_cityflow([cityflow_flow(endTime=end)]), {}).scenario.notes) == notes
 
 
+def test_timings_for_controllers_leave_the_programme_alone():
+    settings = {"sim.clearance": 8, "sim.min_green": 15, "sim.max_red": 60, "sim.interval": 10}
+    assert scored(write_cityflow(), settings=settings) == scored(Path("city"))
+
+
 def test_a_long_clearance_gets_a_longer_max_red():
     roadnet = cityflow_roadnet()
     roadnet["intersections"][0]["trafficLight"]["lightphases"][0]["time"] = 60
