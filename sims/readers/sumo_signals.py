@@ -105,10 +105,10 @@ def gives_way(programme: Programme, link: int, rival: int) -> bool:
 def is_passing(stages: Sequence[tuple[str, float]]) -> list[bool]:
     """Return which stages only lead to a phase: ambers, and those after one that free no link."""
     freedoms = np.array([[_FREEDOM[letter] for letter in state] for state, _ in stages])
-    has_own_green = freedoms[:, ~freedoms.all(axis=0)].any(axis=1)
+    switched = freedoms[:, ~freedoms.all(axis=0)]
     passing = [bool(_CHANGING.intersection(state)) for state, _ in stages]
     for n in [*range(len(stages))] * 2:
-        if passing[n - 1] and not (has_own_green[n] and stages[n][1] > _LONGEST_OVERLAP):
+        if passing[n - 1] and not (switched[n].any() and stages[n][1] > _LONGEST_OVERLAP):
             passing[n] |= bool((freedoms[n - 1] >= freedoms[n]).all())
     return passing
 
