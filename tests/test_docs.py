@@ -23,11 +23,10 @@ def is_runnable(language, text):
     return language == "python" or all(line.startswith("fastcritic ") for line in text.splitlines())
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if any(is_runnable(*b) for b in blocks(page))],
-    ids=lambda p: p.name,
-)
+WITH_EXAMPLES = [page for page in PAGES if any(is_runnable(*block) for block in blocks(page))]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, trained):
     Path("examples").symlink_to(ROOT / "examples")
     shutil.copy(trained.path, "run.h5")

@@ -211,3 +211,8 @@ def test_foreign_damaged_and_newer_files_are_refused(trained):
 def test_a_policy_refuses_a_bad_observation(trained, observation, cause):
     with pytest.raises(ValueError, match=cause):
         trained.policy()(observation)
+
+
+def test_thousands_of_seeds_share_their_final_episodes():
+    options = {"episodes": 1, "seeds": 1250, "settings": {"sim.max_steps": 1}}
+    assert fastcritic.train("mountain-car", **options).plan.final_episodes == 80
