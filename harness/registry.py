@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from . import learners, sims
 from .checks import look_up, validated
@@ -51,6 +51,7 @@ CONTROLLERS: dict[str, type[Controller]] = {
     )
 }
 
+Sim = TypeVar("Sim", bound=Simulator)
 SimLike: TypeAlias = "str | PathLike[str] | Simulator | type[Simulator] | gymnasium.Env[Any, Any]"
 """A simulator, its name, `module:Class`, a scenario's path, `gym:ID` or a Gymnasium environment."""
 
@@ -121,14 +122,14 @@ def _new_sim(kind: type[Simulator], settings: Mapping[str, Any], owner: str) -> 
     return sim
 
 
-def fit_sim(sim: Simulator, learner: Learner, trained_on: Simulator | None = None) -> Simulator:
+def fit_sim(sim: Sim, learner: Learner, trained_on: Simulator | None = None) -> Sim:
     """Fill in the settings that the user left open, as the learner needs or was trained with."""
     wanted = {**sim.defaults_for.get(learner.name, {}), **learner.sim_settings}
     if trained_on is not None:
         wanted |= trained_on.interface_settings()
     unset = set(sim.interface) - sim.model_fields_set
     changes = {name: value for name, value in wanted.items() if name in unset}
-    return make_sim(sim, changes) if changes else sim
+    return cast(Sim, make_sim(sim, changes)) if changes else sim
 
 
 def make_learner(

@@ -51,6 +51,8 @@ def train(
     sim_settings, learner_settings = split_settings(settings)
     sim = make_sim(sim, sim_settings)
     source = None if init is None else as_run(init)
+    if source and "rules" in learner_settings:
+        raise ValueError("a learner starts from either --init or its own rules, not both")
     if source and learner in (None, source.plan.learner.name):
         learner = source.plan.learner
     learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)

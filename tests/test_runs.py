@@ -216,3 +216,10 @@ def test_a_policy_refuses_a_bad_observation(trained, observation, cause):
 def test_thousands_of_seeds_share_their_final_episodes():
     options = {"episodes": 1, "seeds": 1250, "settings": {"sim.max_steps": 1}}
     assert fastcritic.train("mountain-car", **options).plan.final_episodes == 80
+
+
+def test_rules_would_be_lost_under_a_warm_start(trained):
+    with pytest.raises(ValueError, match="either --init or its own rules"):
+        fastcritic.train(
+            "mountain-car", init=trained, settings={"rules": ["IF anything THEN coast"]}
+        )
