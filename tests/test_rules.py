@@ -83,7 +83,7 @@ def test_a_pruned_trace_lists_only_blocks_that_fired_lately():
     for share in [share_list(rules, [-0.5, -0.5])] + [last] * 12:
         k.update_critic(rules, share, trace, 0.1, 0.5, 1.0, 0.0, 0.0)
     k.prune_trace(trace)
-    fired = last["block"][: last["count"][0]]
+    fired = last["block"][last["phi"].any(axis=1)]
     assert set(trace["block"][: trace["count"][0]]) == set(fired)
     assert not np.delete(trace["phi"], fired, axis=0).any()
 
