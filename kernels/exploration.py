@@ -54,7 +54,7 @@ def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) ->
     The noise is Gaussian, in 1,024 levels out to 3.3 deviations. Without noise, `rng` is left alone
     and ties go to the first.
     """
-    best, highest, bits = 0, f32(-np.inf), 0
+    best, highest, bits = 0, f32(-np.inf), np.int64(0)
     for k in range(len(outputs)):
         if k % _DRAWS_PER_WORD == 0 and noise > 0:
             bits = np.int64(random_bits(rng))
