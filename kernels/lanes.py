@@ -45,7 +45,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Arra
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _BYTES, np.uint8)
     start = -memory.ctypes.data % _BYTES
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, start)
 
 
 @helper

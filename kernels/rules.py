@@ -7,6 +7,7 @@ Few rules fire at a time. So rules live in blocks of `LANES` neighbours, each bl
 box, every `LANES` boxes have a box of their own, and a step touches only the blocks near the input.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
@@ -78,6 +79,18 @@ def new_rules(capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3
 
     The records' types carry the numbers of inputs and outputs, so loops over them compile away.
     """
+    blocks = aligned_zeros((blocks_for(capacity),), _block_dtype(inputs, outputs))
+    blocks["centre"], blocks["inverse_width"] = NOWHERE, 1
+    boxes = _new_boxes(len(blocks), inputs)
+    boxes["stale"] = ALL_LANES  # The rules may be filled in from Python.
+    boxes["stale"][-1:] >>= -len(blocks) % LANES
+    regions = _new_boxes(len(boxes), inputs)
+    reach = f32(-2 * math.log(min_firing))
+    return RuleBase(blocks, boxes, regions, np.zeros(1, np.int64), reach)
+
+
+@functools.cache
+def _block_dtype(inputs: int, outputs: int) -> np.dtype:
     fields = [
         ("centre", np.float32, (inputs, LANES)),
         ("inverse_width", np.float32, (inputs, LANES)),
@@ -88,21 +101,17 @@ def new_rules(capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3
     ]
     layout: Any = dict(np.dtype(fields).fields or {})
     layout["rows"] = np.dtype((np.float32, (2 * inputs + outputs + 3, LANES))), 0
-    block = np.dtype(layout, align=True)
-    blocks = aligned_zeros((blocks_for(capacity),), block)
-    blocks["centre"], blocks["inverse_width"] = NOWHERE, 1
-    boxes = _new_boxes(len(blocks), inputs)
-    boxes["stale"] = ALL_LANES  # The rules may be filled in from Python.
-    boxes["stale"][-1:] >>= -len(blocks) % LANES
-    regions = _new_boxes(len(boxes), inputs)
-    reach = f32(-2 * math.log(min_firing))
-    return RuleBase(blocks, boxes, regions, np.zeros(1, np.int64), reach)
+    return np.dtype(layout, align=True)
+
+
+@functools.cache
+def _box_dtype(inputs: int) -> np.dtype:
+    sides = [(side, np.float32, (inputs, LANES)) for side in ("low", "high", "inverse_width")]
+    return np.dtype([*sides, ("stale", np.int64), ("pad", np.uint8, 56)], align=True)
 
 
 def _new_boxes(count: int, inputs: int) -> Array:
-    sides = [(side, np.float32, (inputs, LANES)) for side in ("low", "high", "inverse_width")]
-    box = np.dtype([*sides, ("stale", np.int64), ("pad", np.uint8, 56)], align=True)
-    boxes = aligned_zeros((blocks_for(count),), box)
+    boxes = aligned_zeros((blocks_for(count),), _box_dtype(inputs))
     boxes["low"], boxes["high"], boxes["inverse_width"] = NOWHERE, -NOWHERE, NOWHERE
     return boxes
 
