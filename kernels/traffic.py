@@ -289,7 +289,7 @@ def summarise_traffic(sim: TrafficState, metrics: Array) -> int:
     for signal in sim.signals:
         for group in each(sim.network.groups, signal.first_group, signal.end_group):
             approached += group.entered - sim.network.chains[group.block].backlog[group.lane]
-    trips = max(totals.demanded, 1e-9)
+    trips = totals.demanded or np.inf
     delay = (totals.road_delay + totals.outside_delay) / trips
     figures = (
         delay,
@@ -299,7 +299,7 @@ def summarise_traffic(sim: TrafficState, metrics: Array) -> int:
         totals.signal_delay / totals.time / max(len(sim.signals), 1),
         totals.outside_delay / totals.time,
         delay,
-        totals.signal_delay / max(approached, 1e-9),
+        totals.signal_delay / approached if approached > 0 else 0.0,
         totals.longest_wait,
     )
     for index, figure in enumerate(figures):

@@ -73,3 +73,8 @@ def test_the_commands_show_and_map(capsys):
         assert film.size == picture.size
     with pytest.raises(ValueError, match="not a road network"):
         fastcritic.density_map("cart-pole", "pole.png")
+
+
+def test_without_demand_nobody_is_delayed():
+    (score,) = fastcritic.evaluate(Arterial(flow=0), controller="plan", episodes=1).runs
+    assert score["vehicles"] == score["delay"] == score["travel_time"] == score["ajwt"] == 0
