@@ -3,6 +3,7 @@
 import difflib
 import reprlib
 from collections.abc import Collection, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -51,6 +52,14 @@ def _keys(model: Any, parents: list[str]) -> list[str]:
         is_table_of_tables = get_origin(model) is dict
         model = get_args(model)[1] if is_table_of_tables else model.model_fields[parent].annotation
     return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def check_ending(path: str | PathLike[str], *endings: str) -> str:
+    """Return a file's suffix in lower case, which must be one of these."""
+    if (ending := Path(path).suffix.lower()) not in endings:
+        listed = " or ".join(filter(None, [", ".join(endings[:-1]), endings[-1]]))
+        raise ValueError(f"{path} should end in {listed}")
+    return ending
 
 
 def check_output(path: Path, force: bool) -> None:

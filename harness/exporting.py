@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .checks import check_output
+from .checks import check_ending, check_output
 from .kernels.jit import Array
 from .learners import HLADP, FuzzyActorCritic
 from .learners.sentences import action_names
@@ -29,8 +29,7 @@ def export(
 ) -> None:
     """Write one agent's greedy policy to a `.py` or `.h` file. The default is the first seed."""
     path = Path(out)
-    if (language := path.suffix.lower()) not in _DECLARATIONS:
-        raise ValueError(f"{out} should end in .py or .h")
+    language = check_ending(out, *_DECLARATIONS)
     check_output(path, force)
     policy = source if isinstance(source, Policy) else as_run(source).policy(seed)
     model, constants = _constants(policy)

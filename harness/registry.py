@@ -15,6 +15,7 @@ from .guests.trial import check_learner, run_trial, try_out
 from .learners import Controller, FuzzyActorCritic, Learner
 from .learners.sentences import is_sentence
 from .sims import Scenario, Simulator, Traffic, read_scenario
+from .sims.base import given_settings
 from .sims.files import read_text
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ def make_sim(sim: SimLike, settings: Mapping[str, Any]) -> Simulator:
     if isinstance(sim, GymSimulator):
         return sim.changed(settings)
     if isinstance(sim, Simulator):
-        return _new_sim(type(sim), {**_given(sim), **settings}, sim.label)
+        return _new_sim(type(sim), {**given_settings(sim), **settings}, sim.label)
     if not isinstance(sim, str | PathLike):
         return from_gymnasium(sim, **settings)
     path = Path(sim)
@@ -147,7 +148,7 @@ def make_learner(
     kind = type(learner) if isinstance(learner, Learner) else learner
     values = _defaults(kind, sim) if sim else {}
     if isinstance(learner, Learner):
-        values |= _given(learner)
+        values |= given_settings(learner)
     if preset is not None:
         values |= look_up(f"{kind.name} preset", preset, kind.presets)
     values |= settings
@@ -183,7 +184,3 @@ def _defaults(kind: type[Learner], sim: Simulator) -> dict[str, Any]:
     if is_tuned or kind.name not in LEARNERS:
         return own
     return general_defaults(kind.name, sim.spaces, run_trial(sim)) | own
-
-
-def _given(model: Simulator | Learner) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in model.model_fields_set}

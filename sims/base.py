@@ -96,3 +96,8 @@ class Simulator(BaseModel):
     @abstractmethod
     def build(self) -> Any:
         """Allocate a state for `reset` and `step`."""
+
+
+def given_settings(model: BaseModel) -> dict[str, Any]:
+    """Return the settings that were given, and not left to their defaults."""
+    return {name: getattr(model, name) for name in model.model_fields_set}

@@ -18,6 +18,7 @@ from ..kernels import RUNNING, TERMINATED, TRUNCATED, Exchange, Spaces
 from ..kernels.hosted import HostedState, new_hosted
 from ..kernels.jit import Array
 from ..sims import Simulator
+from ..sims.base import given_settings
 from .plugins import import_code
 from .spaces import StoredSpaces, check_spaces
 from .trial import run_trial
@@ -112,7 +113,7 @@ class GymSimulator(Simulator):
     def changed(self, settings: Mapping[str, Any]) -> "GymSimulator":
         """Return it with other settings, which may be text. New options call for a new look."""
         own, options = _sorted_out(settings)
-        given = {name: getattr(self, name) for name in self.model_fields_set}
+        given = given_settings(self)
         if options:
             kept = {name: given[name] for name in self.interface if name in given}
             kept |= {} if self.max_steps == _NO_LIMIT else {"max_steps": self.max_steps}

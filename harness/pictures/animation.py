@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..checks import check_output
+from ..checks import check_ending, check_output
 from ..rollout import Rollout, Stream, seed_rngs
 from ..storage.run import Run, as_run
 from .scenes import Painter
@@ -23,8 +23,7 @@ def animate(
     force: bool = False,
 ) -> None:
     """Save the first greedy episode on which a seed was scored. A long one skips frames."""
-    if Path(out).suffix.lower() != ".gif":
-        raise ValueError(f"{out} should end in .gif")
+    check_ending(out, ".gif")
     check_output(Path(out), force)
     run = as_run(run)
     rollout = Rollout(run.plan.sim, run.plan.learner, run.policy(seed).saved)

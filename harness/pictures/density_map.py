@@ -13,7 +13,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..checks import check_output
+from ..checks import check_ending, check_output
 from ..evaluation import controlled
 from ..kernels import LANES, TrafficState
 from ..kernels.jit import Array
@@ -118,8 +118,7 @@ def density_map(
     A PNG, PDF or SVG shows the mean density, and a GIF the whole episode.
     """
     out = Path(out)
-    if out.suffix.lower() not in (".png", ".pdf", ".svg", ".gif"):
-        raise ValueError(f"{out} should end in .png, .pdf, .svg or .gif")
+    ending = check_ending(out, ".png", ".pdf", ".svg", ".gif")
     check_output(out, force)
     sim_settings, own_settings = split_settings(settings)
     traffic, source = make_sim(sim, sim_settings), None if run is None else as_run(run)
@@ -132,7 +131,7 @@ def density_map(
     states = rollout.watch(seed_rngs(source.seeds[0] if source else 0, Stream.FINAL_EVALUATION))
     title = f"{learner.name} on {traffic.label}, "
 
-    if out.suffix.lower() == ".gif":
+    if ending == ".gif":
         moments = _spaced(states, math.ceil(traffic.episode_seconds / _MOST_FRAMES))
         first, *rest = (Image.fromarray(picture.frame(state, title)) for state in moments)
         first.save(out, save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0)

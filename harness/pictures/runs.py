@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..checks import check_output
+from ..checks import check_ending, check_output
 from ..kernels.jit import Array
 from ..learners.sentences import action_names
 from ..sims import Traffic
@@ -59,8 +59,7 @@ def plot(
 
 def check_picture(out: str | PathLike[str] | None, force: bool) -> None:
     if out is not None:
-        if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
-            raise ValueError(f"{out} should end in .png, .pdf or .svg")
+        check_ending(out, ".png", ".pdf", ".svg")
         check_output(Path(out), force)
 
 

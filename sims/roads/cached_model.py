@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from ..base import given_settings
+
 
 class CachedModel(BaseModel):
     """Pydantic would compare the cached arrays, and hand them on to a copy with other settings."""
@@ -13,5 +15,4 @@ class CachedModel(BaseModel):
         return isinstance(other, type(self)) and self.model_dump() == other.model_dump()
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        return self.model_validate(given | dict(update or {}))
+        return self.model_validate(given_settings(self) | dict(update or {}))
