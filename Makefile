@@ -1,32 +1,37 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# A strict editable install is a tree of links under build/, which editors and type checkers can
+# follow. It is made again whenever a folder of the source gains or loses a file.
+EDITABLE = --quiet --config-settings editable_mode=strict --editable
+FOLDERS = $(shell find data harness kernels learners sims -type d -not -name __pycache__)
 
-.PHONY: run test lint peers
+.PHONY: run setup test lint peers
 
 run: $(VENV)/.installed
 	$(BIN)/fastcritic train mountain-car --episodes 500000 --seeds 2
 
-test: $(VENV)/.installed-dev
+setup: $(VENV)/.installed-dev
+
+test: setup
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-# mypy and import-linter follow the package's layout only in a real install, so they get their own.
-lint: $(VENV)/.installed-dev
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build && $(BIN)/pip install --quiet --no-deps --no-compile --target build/typed .
-	cd build/typed && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache
-	cd build/typed && $(abspath $(BIN))/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
-	rm -rf build
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
-peers: $(VENV)/.installed-dev
-	$(BIN)/python bench/compare.py
+peers: setup
+	$(BIN)/python bench/experiments/compare.py
 
-$(VENV)/.installed: pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+
+$(VENV)/.installed: pyproject.toml $(FOLDERS) | $(BIN)/pip
+	$(BIN)/pip install $(EDITABLE) .
 	touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+$(VENV)/.installed-dev: pyproject.toml $(FOLDERS) | $(BIN)/pip
+	$(BIN)/pip install $(EDITABLE) '.[dev]'
+	touch $@ $(VENV)/.installed

@@ -3,8 +3,7 @@
 import numpy as np
 from numba import njit
 
-from fastcritic import FuzzyActorCritic, Rules
-from fastcritic import kernels as k
+from fastcritic import FuzzyActorCritic, Rules, kernels as k
 
 
 @njit

@@ -1,3 +1,3 @@
-from .cli import main
+from fastcritic.cli import main
 
 main()

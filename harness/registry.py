@@ -6,22 +6,22 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
-from . import learners, sims
-from .checks import look_up, validated
-from .guests.general_defaults import general_defaults
-from .guests.gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
-from .guests.plugins import find_plugin, is_plugin, is_reference, restore_plugin
-from .guests.trial import check_learner, run_trial, try_out
-from .learners import Controller, FuzzyActorCritic, Learner
-from .learners.sentences import is_sentence
-from .sims import Scenario, Simulator, Traffic, read_scenario
-from .sims.base import given_settings
-from .sims.files import read_text
+from fastcritic import learners, sims
+from fastcritic.learners import Controller, FuzzyActorCritic, Learner
+from fastcritic.learners.fuzzy.sentences import is_sentence
+from fastcritic.plugins.classes import find_plugin, is_plugin, is_reference, restore_plugin
+from fastcritic.plugins.general_defaults import general_defaults
+from fastcritic.plugins.gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
+from fastcritic.plugins.probe import check_learner, run_probe, try_out
+from fastcritic.sims import Simulator, Traffic
+from fastcritic.sims.base import given_settings
+from fastcritic.sims.files import read_text
+from fastcritic.support.checks import look_up, validated
 
 if TYPE_CHECKING:
     import gymnasium
 
-_TUNED: tuple[type[Simulator], ...] = (
+_BUILT_IN: tuple[type[Simulator], ...] = (
     sims.MountainCar,
     sims.MountainCarPaper,
     sims.MountainCarContinuous,
@@ -33,7 +33,9 @@ _TUNED: tuple[type[Simulator], ...] = (
     sims.Arterial,
     Traffic,
 )
-SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in _TUNED} | {"gym": GymSimulator}
+SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in _BUILT_IN} | {
+    "gym": GymSimulator
+}
 LEARNERS: dict[str, type[Learner]] = {
     learner.name: learner for learner in (learners.FuzzyActorCritic, learners.HLADP)
 }
@@ -114,9 +116,10 @@ def _named_sim(name: str) -> type[Simulator]:
 def _new_sim(kind: type[Simulator], settings: Mapping[str, Any], owner: str) -> Simulator:
     if missing := getattr(kind, "__abstractmethods__", ()):
         raise ValueError(f"{owner} must define {' and '.join(sorted(missing))}")
-    if issubclass(kind, Traffic) and isinstance(path := settings.get("scenario"), str | PathLike):
-        scenario = validated(Scenario, read_scenario(Path(path)), f"{path}:")
-        settings = {**settings, "scenario": scenario}
+    for name, read in kind.file_readers.items():
+        if isinstance(path := settings.get(name), str | PathLike):
+            model: Any = kind.model_fields[name].annotation
+            settings = {**settings, name: validated(model, read(Path(path)), f"{path}:")}
     sim = validated(kind, settings, owner)
     if is_plugin(sim):
         try_out(sim)
@@ -125,7 +128,7 @@ def _new_sim(kind: type[Simulator], settings: Mapping[str, Any], owner: str) -> 
 
 def fit_sim(sim: Sim, learner: Learner, trained_on: Simulator | None = None) -> Sim:
     """Fill in the settings that the user left open, as the learner needs or was trained with."""
-    wanted = {**sim.defaults_for.get(learner.name, {}), **learner.sim_settings}
+    wanted = {**split_settings(sim.defaults(learner.name))[0], **learner.sim_settings}
     if trained_on is not None:
         wanted |= trained_on.interface_settings()
     unset = set(sim.interface) - sim.model_fields_set
@@ -146,7 +149,7 @@ def make_learner(
     """
     learner = _find_learner(learner)
     kind = type(learner) if isinstance(learner, Learner) else learner
-    values = _defaults(kind, sim) if sim else {}
+    values = split_settings(task_defaults(sim, kind.name))[1] if sim else {}
     if isinstance(learner, Learner):
         values |= given_settings(learner)
     if preset is not None:
@@ -178,9 +181,8 @@ def restore(role: str, described: Mapping[str, Any]) -> Any:
     return validated(look_up(role, name, known), described["settings"], name)
 
 
-def _defaults(kind: type[Learner], sim: Simulator) -> dict[str, Any]:
-    own = sim.settings_for(kind.name)
-    is_tuned = isinstance(getattr(sim, "twin", None) or sim, _TUNED)
-    if is_tuned or kind.name not in LEARNERS:
-        return own
-    return general_defaults(kind.name, sim.spaces, run_trial(sim)) | own
+def task_defaults(sim: Simulator, learner: str) -> dict[str, Any]:
+    """Return what a learner gets on a simulator in place of its own defaults."""
+    if sim.is_tuned or learner not in LEARNERS:
+        return sim.defaults(learner)
+    return general_defaults(learner, sim.spaces, run_probe(sim)) | sim.defaults(learner)

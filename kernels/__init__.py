@@ -1,191 +1,130 @@
 """Every compiled loop. Call them from Python or from your own `@njit` code."""
 
-from .acrobot import AcrobotState
-from .batch import Batch, new_batch, reset_batch, step_batch, step_each
-from .cache import compile_cached
-from .cart_pole import CartPoleState
-from .continuous_car import ContinuousCarState
-from .controllers import ControllerState, Timings
-from .ctm import Network, cross_junctions, move_cells, ration
-from .exploration import (
-    choose_continuous,
-    choose_discrete,
-    next_draw,
-    noise_from_value,
-    scale_inputs,
+from .compiler.cache import compile_cached as compile_cached
+from .compiler.jit import kernel as kernel
+from .compiler.vectors import LANES as LANES, aligned_zeros as aligned_zeros
+from .control.acrobot import AcrobotState as AcrobotState
+from .control.cart_pole import CartPoleState as CartPoleState
+from .control.continuous_car import ContinuousCarState as ContinuousCarState
+from .control.mountain_car import MountainCarState as MountainCarState
+from .control.pendulum import PendulumState as PendulumState
+from .core.batch import (
+    Batch as Batch,
+    new_batch as new_batch,
+    reset_batch as reset_batch,
+    step_batch as step_batch,
+    step_each as step_each,
 )
-from .fuzzy import FuzzyState
-from .goal_chain import ChainPass, chain_backward, chain_forward, chain_input_gradient, new_pass
-from .hladp import HladpState
-from .jit import kernel
-from .lanes import LANES, aligned_zeros
-from .loop import (
-    DIVERGED,
-    DONE,
-    NEEDS_ROOM,
-    PAUSED,
-    Logs,
-    decide,
-    new_logs,
-    run_episodes,
-    step_dtype,
+from .core.exploration import (
+    choose_continuous as choose_continuous,
+    choose_discrete as choose_discrete,
+    next_draw as next_draw,
+    noise_from_value as noise_from_value,
+    scale_inputs as scale_inputs,
 )
-from .mlp import (
-    backward,
-    forward,
-    input_gradient,
-    limit_weights,
-    new_mlp,
-    rmsprop_step,
-    sgd_step,
-    squash,
+from .core.loop import (
+    DIVERGED as DIVERGED,
+    DONE as DONE,
+    NEEDS_ROOM as NEEDS_ROOM,
+    PAUSED as PAUSED,
+    Logs as Logs,
+    decide as decide,
+    new_logs as new_logs,
+    run_episodes as run_episodes,
+    step_dtype as step_dtype,
 )
-from .mountain_car import MountainCarState
-from .online import OBSERVED, STARTED, respond
-from .pendulum import PendulumState
-from .protocol import (
-    RUNNING,
-    TERMINATED,
-    TRUNCATED,
-    Exchange,
-    Spaces,
-    act,
-    begin,
-    finish,
-    has_room,
-    learn,
-    new_exchange,
-    reset,
-    step,
-    summarise,
+from .core.online import (
+    OBSERVED as OBSERVED,
+    STARTED as STARTED,
+    respond as respond,
 )
-from .rng import normal, random_bits, seed_rng, uniform
-from .rule_growth import (
-    distance_to_centres,
-    find_twin,
-    insert_rule,
-    is_strained,
-    merge_rules,
-    strongest_rule,
+from .core.protocol import (
+    RUNNING as RUNNING,
+    TERMINATED as TERMINATED,
+    TRUNCATED as TRUNCATED,
+    Exchange as Exchange,
+    Spaces as Spaces,
+    act as act,
+    begin as begin,
+    finish as finish,
+    has_room as has_room,
+    learn as learn,
+    new_exchange as new_exchange,
+    reset as reset,
+    step as step,
+    summarise as summarise,
 )
-from .rule_layout import fit_boxes, sort_rules
-from .rule_updates import (
-    clear_trace,
-    prune_trace,
-    review,
-    td_error,
-    track_errors,
-    update_actor,
-    update_critic,
-    update_shapes,
+from .core.rng import (
+    normal as normal,
+    random_bits as random_bits,
+    seed_rng as seed_rng,
+    uniform as uniform,
 )
-from .rules import RuleBase, fire, infer, new_firing, new_rules, normalise
-from .schedule import fade
-from .traffic import TrafficState, simulate_second
-from .trees import copy_arrays, member, restore_arrays, stack
-from .wrapped import Wrapped, rewrite, wrap
-
-__all__ = [
-    "DIVERGED",
-    "DONE",
-    "LANES",
-    "NEEDS_ROOM",
-    "OBSERVED",
-    "PAUSED",
-    "RUNNING",
-    "STARTED",
-    "TERMINATED",
-    "TRUNCATED",
-    "AcrobotState",
-    "Batch",
-    "CartPoleState",
-    "ChainPass",
-    "ContinuousCarState",
-    "ControllerState",
-    "Exchange",
-    "FuzzyState",
-    "HladpState",
-    "Logs",
-    "MountainCarState",
-    "Network",
-    "PendulumState",
-    "RuleBase",
-    "Spaces",
-    "Timings",
-    "TrafficState",
-    "Wrapped",
-    "act",
-    "aligned_zeros",
-    "backward",
-    "begin",
-    "chain_backward",
-    "chain_forward",
-    "chain_input_gradient",
-    "choose_continuous",
-    "choose_discrete",
-    "clear_trace",
-    "compile_cached",
-    "copy_arrays",
-    "cross_junctions",
-    "decide",
-    "distance_to_centres",
-    "fade",
-    "find_twin",
-    "finish",
-    "fire",
-    "fit_boxes",
-    "forward",
-    "has_room",
-    "infer",
-    "input_gradient",
-    "insert_rule",
-    "is_strained",
-    "kernel",
-    "learn",
-    "limit_weights",
-    "member",
-    "merge_rules",
-    "move_cells",
-    "new_batch",
-    "new_exchange",
-    "new_firing",
-    "new_logs",
-    "new_mlp",
-    "new_pass",
-    "new_rules",
-    "next_draw",
-    "noise_from_value",
-    "normal",
-    "normalise",
-    "prune_trace",
-    "random_bits",
-    "ration",
-    "reset",
-    "reset_batch",
-    "respond",
-    "restore_arrays",
-    "review",
-    "rewrite",
-    "rmsprop_step",
-    "run_episodes",
-    "scale_inputs",
-    "seed_rng",
-    "sgd_step",
-    "simulate_second",
-    "sort_rules",
-    "squash",
-    "stack",
-    "step",
-    "step_batch",
-    "step_dtype",
-    "step_each",
-    "strongest_rule",
-    "summarise",
-    "td_error",
-    "track_errors",
-    "uniform",
-    "update_actor",
-    "update_critic",
-    "update_shapes",
-    "wrap",
-]
+from .core.schedule import fade as fade
+from .core.trees import (
+    copy_arrays as copy_arrays,
+    member as member,
+    restore_arrays as restore_arrays,
+    stack as stack,
+)
+from .core.wrapped import Wrapped as Wrapped, rewrite as rewrite, wrap as wrap
+from .fuzzy.growth import (
+    distance_to_centres as distance_to_centres,
+    find_twin as find_twin,
+    insert_rule as insert_rule,
+    is_strained as is_strained,
+    merge_rules as merge_rules,
+    strongest_rule as strongest_rule,
+)
+from .fuzzy.layout import fit_boxes as fit_boxes, sort_rules as sort_rules
+from .fuzzy.learner import FuzzyState as FuzzyState
+from .fuzzy.rules import (
+    RuleBase as RuleBase,
+    fire as fire,
+    infer as infer,
+    new_firing as new_firing,
+    new_rules as new_rules,
+    normalise as normalise,
+)
+from .fuzzy.updates import (
+    clear_trace as clear_trace,
+    prune_trace as prune_trace,
+    review as review,
+    td_error as td_error,
+    track_errors as track_errors,
+    update_actor as update_actor,
+    update_critic as update_critic,
+    update_shapes as update_shapes,
+)
+from .networks.goal_chain import (
+    ChainPass as ChainPass,
+    chain_backward as chain_backward,
+    chain_forward as chain_forward,
+    chain_input_gradient as chain_input_gradient,
+    new_pass as new_pass,
+)
+from .networks.hladp import HladpState as HladpState
+from .networks.mlp import (
+    backward as backward,
+    forward as forward,
+    input_gradient as input_gradient,
+    limit_weights as limit_weights,
+    new_mlp as new_mlp,
+    rmsprop_step as rmsprop_step,
+    sgd_step as sgd_step,
+    squash as squash,
+)
+from .traffic.controllers import (
+    ControllerState as ControllerState,
+    Timings as Timings,
+)
+from .traffic.ctm import (
+    Network as Network,
+    cross_junctions as cross_junctions,
+    move_cells as move_cells,
+    ration as ration,
+)
+from .traffic.simulator import (
+    TrafficState as TrafficState,
+    simulate_second as simulate_second,
+)

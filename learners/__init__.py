@@ -1,36 +1,18 @@
 """Learners and controllers: checked settings that build the state which their kernels use."""
 
-from .base import Learner, input_scaling
-from .controllers import (
-    Actuated,
-    AdvancedMaxPressure,
-    Controller,
-    FixedTime,
-    GeneticPlan,
-    LongestQueue,
-    MaxPressure,
-    OwnPlan,
-    SumoActuated,
-    Webster,
+from fastcritic.learners.base import Learner as Learner, input_scaling as input_scaling
+from fastcritic.learners.controllers import (
+    Actuated as Actuated,
+    AdvancedMaxPressure as AdvancedMaxPressure,
+    Controller as Controller,
+    FixedTime as FixedTime,
+    GeneticPlan as GeneticPlan,
+    LongestQueue as LongestQueue,
+    MaxPressure as MaxPressure,
+    OwnPlan as OwnPlan,
+    SumoActuated as SumoActuated,
+    Webster as Webster,
 )
-from .fuzzy import FuzzyActorCritic
-from .hladp import HLADP
-from .rules import Rules
-
-__all__ = [
-    "HLADP",
-    "Actuated",
-    "AdvancedMaxPressure",
-    "Controller",
-    "FixedTime",
-    "FuzzyActorCritic",
-    "GeneticPlan",
-    "Learner",
-    "LongestQueue",
-    "MaxPressure",
-    "OwnPlan",
-    "Rules",
-    "SumoActuated",
-    "Webster",
-    "input_scaling",
-]
+from fastcritic.learners.fuzzy.learner import FuzzyActorCritic as FuzzyActorCritic
+from fastcritic.learners.fuzzy.rules import Rules as Rules
+from fastcritic.learners.hladp import HLADP as HLADP

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from fastcritic.kernels import Spaces, copy_arrays, restore_arrays
-from fastcritic.kernels.jit import Array
+from fastcritic.kernels.compiler.jit import Array
 
 _KERNEL_TYPES: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float32}
 
@@ -99,6 +99,6 @@ def _record_dtype(kind: type[BaseModel]) -> np.dtype:
     return np.dtype([(name, own) for name, own in types.items() if own], align=True)
 
 
-def lanes_first(field: Array) -> Array:
-    """View a field of an array of blocks as (block, lane, ...)."""
+def columns_first(field: Array) -> Array:
+    """View a field of an array of blocks as (block, column, ...)."""
     return field.transpose(0, -1, *range(1, field.ndim - 1))

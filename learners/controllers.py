@@ -9,10 +9,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from fastcritic.kernels import ControllerState, Spaces, Timings
-from fastcritic.kernels import controllers as rules
-from fastcritic.kernels.jit import Array
-
-from .base import Learner
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.traffic import controllers as rules
+from fastcritic.learners.base import Learner
 
 _Seconds = Annotated[int, Field(ge=0, le=100_000)]
 _FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
@@ -183,12 +182,12 @@ class LongestQueue(ResponsiveController):
 
     name = "longest-queue"
 
-    per: Literal["lane", "phase"] = "lane"
-    """Compare each phase's longest lane, or all of its stopped vehicles."""
+    per: Literal["column", "phase"] = "column"
+    """Compare each phase's longest column, or all of its stopped vehicles."""
 
     @property
     def rule(self) -> int:
-        return rules.LONGEST_QUEUE if self.per == "lane" else rules.MOST_STOPPED
+        return rules.LONGEST_QUEUE if self.per == "column" else rules.MOST_STOPPED
 
 
 class MaxPressure(ResponsiveController):

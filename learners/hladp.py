@@ -7,11 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from fastcritic.kernels import LANES, HladpState, Spaces, aligned_zeros, new_mlp, new_pass
-from fastcritic.kernels.hladp import PROGRESS, moment_dtype
-from fastcritic.kernels.jit import Array
-from fastcritic.kernels.mlp import MLP_FIELDS
-
-from .base import Learner, action_bounds, input_scaling, lanes_first
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.networks.hladp import PROGRESS, moment_dtype
+from fastcritic.kernels.networks.mlp import MLP_FIELDS
+from fastcritic.learners.base import Learner, action_bounds, columns_first, input_scaling
 
 # The paper gives no constants. These are the usual ones of direct HDP (Si and Wang, 2001).
 _PAPER = {
@@ -162,11 +161,11 @@ class HLADP(Learner):
         return np.divmod(np.arange(self.units), LANES)
 
     def _weights(self, state: HladpState) -> dict[str, Array]:
-        """Return every field of every network as a (block, lane, row) view."""
+        """Return every field of every network as a (block, column, row) view."""
         networks = {"actor": state.actor, "critic": state.chain[0]}
         networks |= {f"goal{m}": state.chain[m] for m in range(1, self.goals + 1)}
         return {
-            f"{name}_{field}": lanes_first(network[field])
+            f"{name}_{field}": columns_first(network[field])
             for name, network in networks.items()
             for field in MLP_FIELDS
         }

@@ -1,28 +1,15 @@
 """Simulators: checked settings that build the state which their kernels step."""
 
-from .acrobot import Acrobot
-from .base import Simulator
-from .cart_pole import CartPole
-from .continuous_car import MountainCarContinuous
-from .grids import Arterial, Grid
-from .mountain_car import MountainCar, MountainCarPaper
-from .pendulum import Pendulum
-from .readers.scenario_files import read_scenario
-from .roads.scenario import Scenario
-from .traffic import Intersection, Traffic
-
-__all__ = [
-    "Acrobot",
-    "Arterial",
-    "CartPole",
-    "Grid",
-    "Intersection",
-    "MountainCar",
-    "MountainCarContinuous",
-    "MountainCarPaper",
-    "Pendulum",
-    "Scenario",
-    "Simulator",
-    "Traffic",
-    "read_scenario",
-]
+from fastcritic.sims.base import Simulator as Simulator
+from fastcritic.sims.control.acrobot import Acrobot as Acrobot
+from fastcritic.sims.control.cart_pole import CartPole as CartPole
+from fastcritic.sims.control.continuous_car import MountainCarContinuous as MountainCarContinuous
+from fastcritic.sims.control.mountain_car import (
+    MountainCar as MountainCar,
+    MountainCarPaper as MountainCarPaper,
+)
+from fastcritic.sims.control.pendulum import Pendulum as Pendulum
+from fastcritic.sims.traffic.grids import Arterial as Arterial, Grid as Grid
+from fastcritic.sims.traffic.readers.scenario_files import read_scenario as read_scenario
+from fastcritic.sims.traffic.roads.scenario import Scenario as Scenario
+from fastcritic.sims.traffic.simulator import Intersection as Intersection, Traffic as Traffic

@@ -1,7 +1,8 @@
 """What every simulator's wrapper provides."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastcritic.kernels import Spaces
 
 FIXED_SHAPES = {"centre_rate": 0, "width_rate": 0, "merge_distance": 0, "min_width": 0.02}
 """Fuzzy rules that stay as they were inserted. The rates of shape learning depend on the task."""
+_USUAL_STEPS = 1000
 
 
 class Simulator(BaseModel):
@@ -30,9 +32,15 @@ class Simulator(BaseModel):
     """The Gymnasium environment that it matches step for step, if there is one."""
     default_learner: ClassVar[str] = "fuzzy"
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """By learner's name, the settings that suit this task better than the learner's own."""
-    defaults_for: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """By learner's name, the simulator's settings that suit that learner."""
+    """By learner's name, the settings that suit this task, named as `--set` names them."""
+    is_tuned: ClassVar[bool] = False
+    """Whether those are enough. Otherwise they go on top of the general defaults."""
+    has_signals: ClassVar[bool] = False
+    """Whether the classical signal controllers can run it."""
+    objectives: ClassVar[tuple[str, ...]] = ("return",)
+    """The figures that show how well it is controlled. The first ranks policies."""
+    file_readers: ClassVar[Mapping[str, Callable[[Path], Any]]] = {}
+    """For each setting that a user may give as a path, what reads that file."""
     interface: ClassVar[tuple[str, ...]] = ()
     """The settings that shape observations and actions, which a trained policy takes with it."""
     metrics: ClassVar[tuple[str, ...]] = ()
@@ -61,8 +69,17 @@ class Simulator(BaseModel):
         """The final policy is scored on this many."""
         return 100
 
-    def settings_for(self, learner: str) -> dict[str, Any]:
-        """Return a learner's defaults on this task."""
+    @property
+    def usual_steps(self) -> int:
+        """The length of an episode, for estimates. A very long time limit is seldom reached."""
+        return min(getattr(self, "max_steps", _USUAL_STEPS), _USUAL_STEPS)
+
+    @property
+    def agent_names(self) -> list[str]:
+        return [f"agent_{n}" for n in range(self.spaces.agents)]
+
+    def defaults(self, learner: str) -> dict[str, Any]:
+        """Return this task's defaults for a learner. Override it where they follow the settings."""
         return dict(self.learner_defaults.get(learner, {}))
 
     def prepare(self, state: Any, training: bool) -> None:

@@ -10,9 +10,9 @@ from typing import ClassVar
 
 import fastcritic
 from fastcritic import kernels as k
+from fastcritic.core.rollout import Rollout, Stream, seed_rngs
 from fastcritic.envs import SimEnv
 from fastcritic.registry import LEARNERS, SIMULATORS, fit_sim, make_learner, make_sim
-from fastcritic.rollout import Rollout, Stream, seed_rngs
 
 NAMES = [name for name in SIMULATORS if name not in ("traffic", "gym")]
 DECISIONS = 1_000_000

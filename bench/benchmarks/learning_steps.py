@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastcritic import HLADP, FuzzyActorCritic
-from fastcritic import kernels as k
+from fastcritic import HLADP, FuzzyActorCritic, kernels as k
 
 from .repeat import CALLS
 

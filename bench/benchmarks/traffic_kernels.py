@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import fastcritic
 from fastcritic import kernels as k
-from fastcritic.kernels.detectors import survey
-from fastcritic.kernels.signals import request_phase
-from fastcritic.kernels.views import view_phases
+from fastcritic.kernels.traffic.detectors import survey
+from fastcritic.kernels.traffic.signals import request_phase
+from fastcritic.kernels.traffic.views import view_phases
 from fastcritic.learners import Actuated
 
 from .repeat import repeated

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from ..workers import Terminated, hearing_sigterm
-from . import importing, policies, scoring, training, viewing  # noqa: F401  (for their commands)
-from .shared import app
+from fastcritic.cli import importing, policies, scoring, training, viewing  # noqa: F401  (for their commands)
+from fastcritic.cli.shared import app
+from fastcritic.support.workers import Terminated, hearing_sigterm
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from .shared import app
+from fastcritic.cli.shared import app
 
 # The outer application does not inherit this, and would swallow the hint on how to resume.
 app.meta.suppress_keyboard_interrupt = False
@@ -23,7 +23,7 @@ def import_then_run(
             never imports by itself. Repeatable.
     """
     for module in modules:
-        from ..guests.plugins import import_code
+        from fastcritic.plugins.classes import import_code
 
         import_code(module)
     app(command, print_error=False, exit_on_error=False)

@@ -8,8 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 import fastcritic
-
-from .shared import app
+from fastcritic.cli.shared import app
 
 
 @app.command

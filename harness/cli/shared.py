@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 import fastcritic
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from fastcritic.core.reports import Report
 
 app = App(
     "fastcritic",

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import fastcritic
-
-from .shared import Assignments, app, parse_settings, print_report
+from fastcritic.cli.shared import Assignments, app, parse_settings, print_report
 
 
 @app.command

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import fastcritic
-
-from .shared import Assignments, app, parse_settings, print_report
+from fastcritic.cli.shared import Assignments, app, parse_settings, print_report
 
 
 @app.command
@@ -16,7 +15,8 @@ def show(source: str, /, *, assignments: Assignments = (), json: bool = False) -
         assignments: `sim.NAME=VALUE`, for a scenario. Repeatable.
         json: Print one JSON object.
     """
-    from ..listing import describe_run, describe_scenario, is_scenario
+    from fastcritic.cli.listing import describe_run, is_scenario
+    from fastcritic.traffic.describing import describe_scenario
 
     if is_scenario(source):
         print(describe_scenario(source, parse_settings(assignments), json))
@@ -62,6 +62,6 @@ def list_names(name: str | None = None, /) -> None:
     Args:
         name: A simulator, a learner, a controller or your own `module:Class`.
     """
-    from ..listing import describe_all, describe_settings
+    from fastcritic.cli.listing import describe_all, describe_settings
 
     print(describe_all() if name is None else describe_settings(name))

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..gym_ids import register_ids
-from ..registry import SimLike
-from .saving import restore_state, save_state
-from .single import SimEnv
-from .vector import SimVectorEnv
+from fastcritic.envs.saving import restore_state, save_state
+from fastcritic.envs.single import SimEnv
+from fastcritic.envs.vector import SimVectorEnv
+from fastcritic.gym_ids import register_ids
+from fastcritic.registry import SimLike
 
 __all__ = ["SimEnv", "SimVectorEnv", "parallel_env", "restore_state", "save_state"]
 
@@ -15,6 +15,6 @@ register_ids()  # Again, in case Gymnasium came from somewhere that the import h
 
 def parallel_env(sim: SimLike = "intersection", **settings: Any) -> Any:
     """Return a PettingZoo parallel environment, with an agent at each signal of a road network."""
-    from .parallel import SimParallelEnv
+    from fastcritic.envs.parallel import SimParallelEnv
 
     return SimParallelEnv(sim, **settings)

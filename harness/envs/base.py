@@ -1,6 +1,5 @@
 """What the single, vector and parallel environments share."""
 
-import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -10,11 +9,11 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from .. import kernels
-from ..guests.gym_sim import GymSimulator
-from ..kernels.jit import Array
-from ..registry import SimLike, make_sim
-from ..sims import Simulator, Traffic
+from fastcritic import kernels
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.plugins.gym_sim import GymSimulator
+from fastcritic.registry import SimLike, make_sim
+from fastcritic.sims import Simulator
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 30}
 
@@ -47,15 +46,9 @@ class Compiled:
 
     @cached_property
     def _draw(self) -> Callable[[Any, kernels.Exchange], Array]:
-        from ..pictures.density_map import DensityMap
-        from ..pictures.scenes import Painter
+        from fastcritic.pictures.scenes import renderer
 
-        if isinstance(self.sim, Traffic):
-            with contextlib.suppress(ValueError):  # Roads without shapes cannot be mapped.
-                roads = DensityMap(self.sim)
-                return lambda state, exchange: roads.frame(state)
-        painter = Painter(self.sim)
-        return lambda state, exchange: painter.frame(exchange.observation, exchange.action)
+        return renderer(self.sim)
 
 
 class OneCopy(Compiled):

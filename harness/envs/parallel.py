@@ -7,10 +7,9 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 from pettingzoo import ParallelEnv
 
-from ..kernels import RUNNING, TERMINATED, TRUNCATED
-from ..registry import SimLike
-from ..sims import Traffic
-from .base import METADATA, OneCopy, action_space, checked_action, observation_space
+from fastcritic.envs.base import METADATA, OneCopy, action_space, checked_action, observation_space
+from fastcritic.kernels import RUNNING, TERMINATED, TRUNCATED
+from fastcritic.registry import SimLike
 
 ByAgent = dict[str, Any]
 
@@ -22,9 +21,7 @@ class SimParallelEnv(OneCopy, ParallelEnv):
 
     def __init__(self, sim: SimLike, render_mode: str | None = None, **settings: Any) -> None:
         super().__init__(sim, settings, render_mode)
-        numbered = (f"agent_{n}" for n in range(self.sim.spaces.agents))
-        names = self.sim.layout.signals if isinstance(self.sim, Traffic) else numbered
-        self.possible_agents = list(names)
+        self.possible_agents = self.sim.agent_names
         self.observation_spaces = {a: observation_space(self.sim) for a in self.possible_agents}
         self.action_spaces = {agent: action_space(self.sim) for agent in self.possible_agents}
         self.state_space = batch_space(observation_space(self.sim), len(self.possible_agents))

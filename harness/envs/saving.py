@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ..kernels import copy_arrays, restore_arrays
-from ..kernels.jit import Array
+from fastcritic.kernels import copy_arrays, restore_arrays
+from fastcritic.kernels.compiler.jit import Array
 
 
 def save_state(env: Any) -> dict[str, Array]:

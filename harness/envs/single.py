@@ -6,10 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ..kernels import RUNNING, TERMINATED, TRUNCATED
-from ..kernels.jit import Array
-from ..registry import SimLike
-from .base import (
+from fastcritic.envs.base import (
     METADATA,
     OneCopy,
     action_space,
@@ -17,6 +14,9 @@ from .base import (
     checked_action,
     observation_space,
 )
+from fastcritic.kernels import RUNNING, TERMINATED, TRUNCATED
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.registry import SimLike
 
 _LONGEST = 10**6
 

@@ -8,12 +8,19 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from .. import kernels
-from ..kernels.batch import REFUSED
-from ..kernels.jit import Array
-from ..kernels.trees import named_arrays
-from ..registry import SimLike
-from .base import METADATA, Compiled, action_space, check_one_agent, draw_seed, observation_space
+from fastcritic import kernels
+from fastcritic.envs.base import (
+    METADATA,
+    Compiled,
+    action_space,
+    check_one_agent,
+    draw_seed,
+    observation_space,
+)
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.core.batch import REFUSED
+from fastcritic.kernels.core.trees import named_arrays
+from fastcritic.registry import SimLike
 
 
 class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..evaluation import evaluate
-from ..intervals import estimate, successes
-from ..pictures.policies import draw_rules
-from ..pictures.runs import draw_evaluations, draw_training, new_figure
-from ..reports import text_table
-from ..storage.run import Run
-from ..training import train
+from fastcritic.core.reports import text_table
+from fastcritic.pictures.figures import new_figure
+from fastcritic.pictures.policies import draw_rules
+from fastcritic.pictures.runs import draw_evaluations, draw_training
+from fastcritic.runs.evaluation import evaluate
+from fastcritic.runs.training import train
+from fastcritic.storage.run import Run
+from fastcritic.support.intervals import estimate, successes
 
 _CLAIMED_STEPS, _CLAIMED_FROM_EPISODE = 100, 60
 _HEAVIER = {"sim.gravity": 0.003}

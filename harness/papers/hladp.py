@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..evaluation import evaluate
-from ..intervals import estimate, successes
-from ..kernels.jit import Array
-from ..learners import Learner, SumoActuated
-from ..pictures.queues import draw_density, draw_queues, watch_episode
-from ..pictures.runs import draw_band, draw_evaluations, new_figure
-from ..registry import CONTROLLERS, fit_sim, make_learner, make_sim, split_settings
-from ..reports import Report, text_table
-from ..sims import Intersection, Traffic
-from ..storage.run import Run
-from ..training import train
+from fastcritic.core.reports import Report, text_table
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.learners import Learner, SumoActuated
+from fastcritic.pictures.figures import new_figure
+from fastcritic.pictures.runs import draw_band, draw_evaluations
+from fastcritic.pictures.traffic.queues import draw_density, draw_queues, watch_episode
+from fastcritic.registry import CONTROLLERS, fit_sim, make_learner, make_sim, split_settings
+from fastcritic.runs.evaluation import evaluate
+from fastcritic.runs.training import train
+from fastcritic.sims import Intersection, Traffic
+from fastcritic.storage.run import Run
+from fastcritic.support.intervals import estimate, successes
 
 _METRICS = {"AWQL": "awql", "ATWT, s": "atwt", "arrivals": "arrivals", "AJWT, s": "ajwt"}
 _PRINTED = {
@@ -120,10 +121,10 @@ def _online_curves(sim: Traffic, reports: dict[str, Report], seeds: int) -> Figu
     figure.set_size_inches(8, 4.5)
     learners = {f"hladp, L = {n}": make_learner("hladp", {"goals": n}, sim=sim) for n in (0, 1)}
     learners["hladp, paper preset"] = make_learner("hladp", {}, "paper")
-    trials = {name: (fit_sim(sim, learner), learner) for name, learner in learners.items()}
-    trials["actuated"] = _tuned(sim, reports["actuated"])
-    for name, trial in trials.items():
-        episodes = [watch_episode(*trial, seed=seed, training=True) for seed in range(seeds)]
+    pairings = {name: (fit_sim(sim, learner), learner) for name, learner in learners.items()}
+    pairings["actuated"] = _tuned(sim, reports["actuated"])
+    for name, pairing in pairings.items():
+        episodes = [watch_episode(*pairing, seed=seed, training=True) for seed in range(seeds)]
         longest = max(episodes, key=lambda episode: len(episode.times))
         whole = [episode.ajwt for episode in episodes if len(episode.times) == len(longest.times)]
         draw_band(ax, longest.times, np.array(whole), label=name)

@@ -4,9 +4,9 @@ import tempfile
 from os import PathLike
 from pathlib import Path
 
-from ..checks import check_output, look_up
-from .fuzzy import reproduce_fuzzy
-from .hladp import reproduce_hladp
+from fastcritic.papers.fuzzy import reproduce_fuzzy
+from fastcritic.papers.hladp import reproduce_hladp
+from fastcritic.support.checks import check_output, look_up
 
 # Each takes a folder for its runs and a number of seeds, and returns Markdown and named figures.
 _PAPERS = {"fuzzy": (reproduce_fuzzy, 100), "hladp": (reproduce_hladp, 20)}

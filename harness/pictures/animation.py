@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..checks import check_ending, check_output
-from ..rollout import Rollout, Stream, seed_rngs
-from ..storage.run import Run, as_run
-from .scenes import Painter
+from fastcritic.core.rollout import Rollout, Stream, seed_rngs
+from fastcritic.pictures.scenes import Painter
+from fastcritic.storage.run import Run, as_run
+from fastcritic.support.checks import check_ending, check_output
 
 _MOST_FRAMES = 200
 _FRAME_MILLISECONDS = 50

@@ -12,15 +12,14 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..checks import look_up
-from ..kernels.jit import Array
-from ..learners import FuzzyActorCritic, Rules
-from ..learners.sentences import action_names
-from ..policy import Policy
-from ..readable import recent_observations, rules
-from ..storage.run import Run, as_run
-from .queues import plain
-from .runs import check_picture, labelled, new_figure
+from fastcritic.core.policy import Policy
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.learners import FuzzyActorCritic, Rules
+from fastcritic.learners.fuzzy.sentences import action_names
+from fastcritic.pictures.figures import check_picture, labelled, new_figure, plain
+from fastcritic.policies.readable import recent_observations, rules
+from fastcritic.storage.run import Run, as_run
+from fastcritic.support.checks import look_up
 
 _POINTS = 140
 _MOST_DIMENSIONS, _MOST_MEMBERSHIPS, _BOLD_RULES = 3, 8, 8

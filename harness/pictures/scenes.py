@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from .. import sims
-from ..kernels import acrobot, cart_pole, continuous_car, mountain_car
-from ..kernels.jit import Array
-from ..learners.sentences import action_names
-from .queues import plain
+from fastcritic import sims
+from fastcritic.kernels import Exchange
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.control import acrobot, cart_pole, continuous_car, mountain_car
+from fastcritic.learners.fuzzy.sentences import action_names
+from fastcritic.pictures.figures import plain
 
 _BODY, _GROUND, _GOAL = "#d95f02", "#555555", "#1b9e77"
 _MOST_LABELS = 24
@@ -25,7 +26,7 @@ class Painter:
     """Draws frames of 480 by 360 pixels, with no need of a screen."""
 
     def __init__(self, sim: sims.Simulator) -> None:
-        self._sim = getattr(sim, "twin", None) or sim
+        self._sim = getattr(sim, "counterpart", None) or sim
         self._canvas = FigureCanvasAgg(Figure((6, 4.5), dpi=80))
         self._ax = self._canvas.figure.add_axes((0.03, 0.03, 0.94, 0.87))
 
@@ -45,6 +46,17 @@ class Painter:
         if spaces.choices:
             return names[int(action[0, 0])]
         return ", ".join(f"{name} {a:+.2f}" for name, a in zip(names[:3], action[0], strict=False))
+
+
+Renderer = Callable[[Any, Exchange], Array]
+"""Takes a simulator's state and its exchange, and returns a frame."""
+
+
+@functools.singledispatch
+def renderer(sim: sims.Simulator) -> Renderer:
+    """Return what draws the frames of an environment."""
+    painter = Painter(sim)
+    return lambda state, exchange: painter.frame(exchange.observation, exchange.action)
 
 
 @functools.singledispatch

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.hosted import HostedState
-from ..kernels.jit import Array
-from ..kernels.trees import named_arrays
-from ..plan import Plan
-from ..rollout import Rollout
-from .format import LOGS, tables
-from .journal import atomic_file
+from fastcritic.core.plan import Plan
+from fastcritic.core.rollout import Rollout
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.core.hosted import HostedState
+from fastcritic.kernels.core.trees import named_arrays
+from fastcritic.storage.format import LOGS, tables
+from fastcritic.storage.journal import atomic_file
 
 _SUFFIX = ".bookmark"
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import kernels
-from ..plan import Plan
-from ..rollout import episode_dtype, score_dtype
+from fastcritic import kernels
+from fastcritic.core.plan import Plan
+from fastcritic.core.rollout import episode_dtype, score_dtype
 
 FORMAT_VERSION = 1
 ATTRIBUTES = "format_version", "plan", "versions", "seconds"

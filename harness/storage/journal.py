@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from .parts import Entry, sync, write_part
+from fastcritic.storage.parts import Entry, sync, write_part
 
 _COMMIT_SECONDS = 1.0
 _COMMIT_BYTES = 8 * 2**20

@@ -5,9 +5,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..kernels.jit import Array
-from .format import LOGS, UNFINISHED
-from .parts import StoredTable, read_parts
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.format import LOGS, UNFINISHED
+from fastcritic.storage.parts import StoredTable, read_parts
 
 # Rows that lie together both in the journal and in the run. Their part's columns begin at `start`
 # and have `height` rows, of which `skip` come before these.

@@ -7,11 +7,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..kernels.jit import Array
-from ..plan import Plan
-from .format import ATTRIBUTES, INNER_AXES, STATE, Table, tables
-from .journal_index import JournalIndex, TableIndex
-from .skeleton import Fetch, Skeleton
+from fastcritic.core.plan import Plan
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.format import ATTRIBUTES, INNER_AXES, STATE, Table, tables
+from fastcritic.storage.journal_index import JournalIndex, TableIndex
+from fastcritic.storage.skeleton import Fetch, Skeleton
 
 _LABEL = np.dtype(np.int64)
 # The name by which netCDF readers, and so xarray, know an axis without labels.

@@ -14,8 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ..kernels.jit import Array
-from .format import LOGS
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.format import LOGS
 
 _MAGIC = b"fcpart01"
 _FRAME = struct.Struct("<8sQQ")

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import psutil
 
-from .. import kernels
-from ..plan import Plan
-from .bookmarks import size_of
-from .format import tables
+from fastcritic import kernels
+from fastcritic.core.plan import Plan
+from fastcritic.storage.bookmarks import size_of
+from fastcritic.storage.format import tables
 
 _USUAL_RULES = 1024
 """A rule base seldom grows beyond this, whatever it is allowed."""

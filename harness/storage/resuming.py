@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import h5py
 import numpy as np
 
-from ..kernels.jit import Array
-from ..plan import Plan
-from ..rollout import Stream, seed_rngs
-from .format import DIVERGED, LOGS, UNFINISHED, tables
-from .parts import Entry
-from .run import Run
-from .seed_job import Position, checkpoint_tables
+from fastcritic.core.plan import Plan
+from fastcritic.core.rollout import Stream, seed_rngs
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.checkpoints import Position, checkpoint_tables
+from fastcritic.storage.format import DIVERGED, LOGS, UNFINISHED, tables
+from fastcritic.storage.parts import Entry
+from fastcritic.storage.run import Run
 
 _BLOCK_BYTES = 2**22
 

@@ -13,18 +13,18 @@ from typing import Any, BinaryIO, Self
 import h5py
 import numpy as np
 
-from ..kernels.jit import Array
-from ..plan import Plan
-from ..policy import Policy
-from ..reports import Report, seed_entry
-from ..sims import Simulator
-from .format import DIVERGED, FORMAT_VERSION, STATE, Table, tables
-from .journal import journal_path
-from .journal_index import JournalIndex
-from .merge import merged
-from .resources import check_memory
+from fastcritic.core.plan import Plan
+from fastcritic.core.policy import Policy
+from fastcritic.core.reports import Report, seed_entry
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.sims import Simulator
+from fastcritic.storage.format import DIVERGED, FORMAT_VERSION, STATE, Table, tables
+from fastcritic.storage.journal import journal_path
+from fastcritic.storage.journal_index import JournalIndex
+from fastcritic.storage.merge import merged
+from fastcritic.storage.resources import check_memory
 
-BLOCK_CELLS = 2**18
+BLOCK_VALUES = 2**18
 """Long columns are read about this many values at a time."""
 
 
@@ -39,7 +39,7 @@ class Columns(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         column = self.lazy[name]
-        if column.size > BLOCK_CELLS:
+        if column.size > BLOCK_VALUES:
             check_memory(column.nbytes, f"all of {column.name}", f"slice .lazy[{name!r}] instead")
         return column[()]
 
@@ -157,7 +157,7 @@ class Run:
     def total(self, name: str) -> float:
         """Return the sum of a column of `episodes`, reading a block at a time."""
         column, reached = self.episodes.lazy[name], max(int(self.finished.max()), 1)
-        height, width = max(BLOCK_CELLS // reached, 1), min(reached, BLOCK_CELLS)
+        height, width = max(BLOCK_VALUES // reached, 1), min(reached, BLOCK_VALUES)
         return math.fsum(
             np.nansum(column[slot : slot + height, first : first + width], dtype=np.float64)
             for slot in range(0, len(self.seeds), height)

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO, NamedTuple
 import h5py
 import numpy as np
 
-from ..kernels.jit import Array
-from .parts import sync
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.parts import sync
 
 _BLOCK_BYTES = 2**20
 _SYNC_BYTES = 32 * 2**20

@@ -6,35 +6,39 @@ import logging
 import os
 import platform
 import shlex
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import version
-from itertools import starmap
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from ..plan import Plan
-from ..progress import Advance
-from ..rollout import Rollout
-from ..workers import Job
-from .bookmarks import Bookmarks
-from .format import FORMAT_VERSION, UNFINISHED
-from .journal import Journal, atomic_file, claim, create_journal, journal_path, parts_folder
-from .journal_index import JournalIndex
-from .merge import merged
-from .parts import Entry, write_part
-from .resuming import position_of
-from .run import Run, open_journal
-from .seed_job import Position, SeedTrainer
+from fastcritic.core.plan import Plan
+from fastcritic.storage.bookmarks import Bookmarks
+from fastcritic.storage.checkpoints import Position
+from fastcritic.storage.format import FORMAT_VERSION, UNFINISHED
+from fastcritic.storage.journal import (
+    Journal,
+    atomic_file,
+    claim,
+    create_journal,
+    journal_path,
+    parts_folder,
+)
+from fastcritic.storage.journal_index import JournalIndex
+from fastcritic.storage.merge import merged
+from fastcritic.storage.parts import Entry, write_part
+from fastcritic.storage.resuming import position_of
+from fastcritic.storage.run import Run, open_journal
+from fastcritic.support.progress import Advance
+from fastcritic.support.workers import Job
 
 _ROUNDING_DEPENDS_ON = "fastcritic", "numba", "llvmlite", "numpy", "machine"
 
 
 class RunWriter:
-    """Enter it, `create` a journal or find one left, `start`, and run the `jobs`.
+    """Enter it, `create` a journal or find one left, `start`, `add` checkpoints and `finish`.
 
     Leaving it early commits what was handed in, and keeps the journal for a later writer.
     """
@@ -44,7 +48,6 @@ class RunWriter:
         self._journal: Journal | None = None
         self._earlier: Run | None = None
         self._modules: set[str] = set()
-        self._finishing = threading.Lock()
 
     def __enter__(self) -> Self:
         self._claim = claim(parts_folder(self.path), self.path)
@@ -59,7 +62,7 @@ class RunWriter:
             with contextlib.suppress(OSError):  # Being left early, there is an error already.
                 self._journal.close()
             # A journal with nothing new in it should not hide a finished file.
-            worked = self._journal.commits or self._bookmarks.slots
+            worked = self._journal.commits or self.bookmarks.slots
             self.holds_work |= bool(worked) or not self.path.exists()
         self._release(self.holds_work)
         if self.holds_work and error and not hasattr(error, "__notes__"):
@@ -93,9 +96,9 @@ class RunWriter:
         """Go on from the last commit of the journal, whose plan this is."""
         self.plan, self._modules, index = plan, plan.own_modules, self.check_path()
         self._earlier = earlier = open_journal(self.path, plan)
-        self._bookmarks = Bookmarks(self._journal_path.parent, self.plan)
+        self.bookmarks = Bookmarks(self._journal_path.parent, self.plan)
         if warn_of_other_versions(earlier):
-            self._bookmarks.clear()
+            self.bookmarks.clear()
         self._finished, self._advance = earlier.finished.copy(), advance
         self._slots = np.flatnonzero(np.equal(earlier.status, UNFINISHED)).tolist()
         self.unfinished = set(self._slots)
@@ -107,18 +110,6 @@ class RunWriter:
         """Yield each unfinished seed's slot, and where it stood at the start."""
         assert self._earlier
         return ((slot, position_of(self._earlier, slot)) for slot in self._slots)
-
-    def jobs(self, loop: Callable[..., int]) -> Iterator[Job]:
-        """Return a job for each unfinished seed. The last to end also makes the run file."""
-        template = Rollout(self.plan.sim, self.plan.learner, loop=loop)
-
-        def job(slot: int, position: Position) -> Job:
-            trainer = SeedTrainer(self.plan, slot, position, template, self.add, self._bookmarks)
-            yield from trainer.train()
-            if not self.unfinished and self._finishing.acquire(blocking=False):
-                yield from self.finish()
-
-        return starmap(job, self.positions()) if self._slots else iter([self.finish()])
 
     def add(self, entry: Entry) -> None:
         """Take a seed's checkpoint, from any thread."""
@@ -142,7 +133,7 @@ class RunWriter:
             skeleton = merged(JournalIndex(file), self.plan, seconds=self._journal.seconds)
             with atomic_file(self.path, self._journal_path.with_name("merged")) as output:
                 yield from skeleton.save(output)
-        self._bookmarks.clear()
+        self.bookmarks.clear()
         self._release(keep=False)
 
     @property

@@ -16,14 +16,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from ..guests.plugins import import_code
-from ..plan import Plan
-from ..rollout import Rollout
-from ..storage.parts import Entry
-from ..storage.seed_job import Position, SeedTrainer
-from ..storage.writer import RunWriter, versions
-from ..workers import run_jobs
-from .controller_scores import Scoring, add_scores
+from fastcritic.core.plan import Plan
+from fastcritic.core.rollout import Rollout
+from fastcritic.plugins.classes import import_code
+from fastcritic.runs.seed_job import SeedTrainer
+from fastcritic.storage.checkpoints import Position
+from fastcritic.storage.parts import Entry
+from fastcritic.storage.writer import RunWriter, versions
+from fastcritic.studies.controller_scores import Scoring, add_scores
+from fastcritic.support.workers import run_jobs
 
 _STINT_SECONDS = 2.0
 _MOST_SEEDS = 256

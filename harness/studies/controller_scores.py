@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..evaluation import evaluate
-from ..guests.plugins import describe
-from ..plan import Plan
-from ..registry import CONTROLLERS, restore
-from ..storage.journal import atomic_file
+from fastcritic.core.plan import Plan
+from fastcritic.plugins.classes import describe
+from fastcritic.registry import CONTROLLERS, restore
+from fastcritic.runs.evaluation import evaluate
+from fastcritic.storage.journal import atomic_file
 
 Scores = dict[str, Any]
 """`tuned` holds what tuning chose, and `runs` each seed's entry of a `Report`."""

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..intervals import Estimate
-from ..reports import score_text, text_table
-from ..storage.journal import atomic_file
-from .plots import draw_task
-from .statistics import Row, by_task
+from fastcritic.core.reports import score_text, text_table
+from fastcritic.storage.journal import atomic_file
+from fastcritic.studies.plots import draw_task
+from fastcritic.studies.statistics import Row, by_task
+from fastcritic.support.intervals import Estimate
 
 REPORT_FILES = "report.md", "summary.csv", "seeds.csv", "task-[0-9]*.png"
 
@@ -44,7 +44,7 @@ class StudyReport:
         """Replace the report in the folder."""
         for earlier in self.folder.glob(REPORT_FILES[-1]):
             earlier.unlink()
-        tasks = list(by_task(self.rows, lambda row: row.cell).values())[:_MOST_PICTURES]
+        tasks = list(by_task(self.rows, lambda row: row.arm).values())[:_MOST_PICTURES]
         pictures = [f"task-{number + 1}.png" for number in range(len(tasks))]
         links = "".join(f"\n![{picture}]({picture})\n" for picture in pictures)
         self._save("report.md", f"{self._tables()}\n{links}")
@@ -58,14 +58,14 @@ class StudyReport:
         return f"{self._tables()}\n\nThe report, its CSV files and its plots are in {self.folder}"
 
     def _tables(self) -> str:
-        sections, rescored = [f"# {self.name}"], by_task(self.rescored, lambda row: row.cell)
-        for task, rows in by_task(self.rows, lambda row: row.cell).items():
-            plan, better = rows[0].cell.plan, "higher" if task.sign > 0 else "lower"
+        sections, rescored = [f"# {self.name}"], by_task(self.rescored, lambda row: row.arm)
+        for task, rows in by_task(self.rows, lambda row: row.arm).items():
+            plan, better = rows[0].arm.plan, "higher" if task.sign > 0 else "lower"
             target = "" if task.target is None else f" The target is {task.target:g}."
             about = f"Final {task.metric} on {plan.seeds} seeds; {better} is better.{target}"
             sections += [f"## {task.label}", f"{about} Brackets hold 95% intervals.", _table(rows)]
             if again := rescored.get(task):
-                best, seeds = max(rows, key=lambda row: row.merit).cell, again[0].cell.plan.seeds
+                best, seeds = max(rows, key=lambda row: row.merit).arm, again[0].arm.plan.seeds
                 sections += [f"The best was {best.label}. On {seeds} fresh seeds:", _table(again)]
         return "\n\n".join(sections)
 
@@ -75,7 +75,7 @@ class StudyReport:
 
     def _seed_records(self) -> Iterator[dict[str, Any]]:
         for stage, row in self._stages():
-            outcome, plan, names = row.outcome, row.cell.plan, _names(stage, row)
+            outcome, plan, names = row.outcome, row.arm.plan, _names(stage, row)
             for slot, seed in enumerate(plan.seed_numbers):
                 solved = None if outcome.solved_after is None else outcome.solved_after[slot]
                 yield {
@@ -93,27 +93,27 @@ class StudyReport:
 
 
 def _names(stage: str, row: Row) -> dict[str, Any]:
-    cell = row.cell
-    return {"stage": stage, "task": cell.task.label, "method": cell.method, "setting": cell.setting}
+    arm = row.arm
+    return {"stage": stage, "task": arm.task.label, "method": arm.method, "setting": arm.setting}
 
 
 def _statistics(row: Row) -> dict[str, Any]:
-    cell = row.cell
+    arm = row.arm
     record = {
-        "metric": cell.task.metric,
-        "target": cell.task.target,
-        "seeds": cell.plan.seeds,
-        "episodes": cell.plan.episodes if cell.learns else None,
+        "metric": arm.task.metric,
+        "target": arm.task.target,
+        "seeds": arm.plan.seeds,
+        "episodes": arm.plan.episodes if arm.learns else None,
         "diverged": int(row.outcome.diverged.sum()),
     }
     for name in _ESTIMATES:
-        most = cell.plan.episodes if name == "episodes_to_solve" else math.inf
+        most = arm.plan.episodes if name == "episodes_to_solve" else math.inf
         values = getattr(row, name) or (None,) * 3
         keys = name, f"{name}_low", f"{name}_high"
         record |= {key: _number(value, most) for key, value in zip(keys, values, strict=True)}
     record |= {name: float(values.mean()) for name, values in row.outcome.sizes.items()}
-    record |= {"p_value": row.p_value, "verdict": row.verdict, "file": f"runs/{cell.file_name}"}
-    return record | {f"set.{name}": value for name, value in cell.settings.items()}
+    record |= {"p_value": row.p_value, "verdict": row.verdict, "file": f"runs/{arm.file_name}"}
+    return record | {f"set.{name}": value for name, value in arm.settings.items()}
 
 
 def _number(value: Any, most: float = math.inf) -> float | None:
@@ -122,31 +122,29 @@ def _number(value: Any, most: float = math.inf) -> float | None:
 
 def _table(rows: list[Row]) -> str:
     """Columns that no row fills are left out."""
-    lengths = {row.cell.plan.episodes for row in rows if row.cell.learns}
-    lines = [_cells(row, with_episodes=len(lengths) > 1) for row in rows]
+    lengths = {row.arm.plan.episodes for row in rows if row.arm.learns}
+    lines = [_line(row, with_episodes=len(lengths) > 1) for row in rows]
     names = dict.fromkeys(name for line in lines for name in line)
     header = [name for name in names if any(line.get(name) for line in lines)]
     return text_table(header, [[line.get(name) or "-" for name in header] for line in lines])
 
 
-def _cells(row: Row, with_episodes: bool) -> dict[str, str]:
+def _line(row: Row, with_episodes: bool) -> dict[str, str]:
     def text(estimate: Estimate | None, write: Any) -> str:
         return estimate.text(write) if estimate else ""
 
     diverged = row.outcome.diverged.sum()
     return {
-        "method": row.cell.method,
-        "setting": row.cell.setting.replace("|", r"\|"),
+        "method": row.arm.method,
+        "setting": row.arm.setting.replace("|", r"\|"),
         "diverged": str(diverged) if diverged else "",
         "IQM": text(row.iqm, score_text),
         "on target": text(row.success, _percent),
-        "episodes to solve": text(
-            row.episodes_to_solve, partial(_episodes, row.cell.plan.episodes)
-        ),
+        "episodes to solve": text(row.episodes_to_solve, partial(_episodes, row.arm.plan.episodes)),
         "difference": text(row.difference, score_text),
         "verdict": row.verdict,
         **{name: f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
-        "episodes": f"{row.cell.plan.episodes:,}" if row.cell.learns and with_episodes else "",
+        "episodes": f"{row.arm.plan.episodes:,}" if row.arm.learns and with_episodes else "",
     }
 
 

@@ -1,4 +1,4 @@
-"""Judging a study's cells: from each seed's scores to the rows of the report."""
+"""Judging a study's arms: from each seed's scores to the rows of the report."""
 
 import dataclasses
 from collections import defaultdict
@@ -9,15 +9,21 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..intervals import Estimate, bootstrapped, interquartile_mean, paired_mean, proportion
-from ..kernels.jit import Array
-from ..plan import Plan
-from ..reports import score_key
-from ..rollout import score_dtype
-from ..storage.format import DIVERGED
-from ..storage.run import Run, load
-from .cells import Cell, Task
-from .controller_scores import read_scores
+from fastcritic.core.plan import Plan
+from fastcritic.core.reports import score_key
+from fastcritic.core.rollout import score_dtype
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.format import DIVERGED
+from fastcritic.storage.run import Run, load
+from fastcritic.studies.arms import Arm, Task
+from fastcritic.studies.controller_scores import read_scores
+from fastcritic.support.intervals import (
+    Estimate,
+    bootstrapped,
+    interquartile_mean,
+    paired_mean,
+    proportion,
+)
 
 Item = TypeVar("Item")
 
@@ -27,9 +33,9 @@ _upper_median = partial(np.quantile, q=0.5, method="higher")
 
 
 class Outcome(NamedTuple):
-    """What a cell's seeds scored."""
+    """What an arm's seeds scored."""
 
-    cell: Cell
+    arm: Arm
     path: Path
     final: dict[str, Array]
     """Each metric, shaped (seed,)."""
@@ -44,7 +50,7 @@ class Outcome(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """A cell's statistics. Those that do not apply are None."""
+    """An arm's statistics. Those that do not apply are None."""
 
     outcome: Outcome
     iqm: Estimate | None
@@ -58,17 +64,17 @@ class Row:
     """`baseline`, or against that: `better`, `worse` or `unclear`."""
 
     @property
-    def cell(self) -> Cell:
-        return self.outcome.cell
+    def arm(self) -> Arm:
+        return self.outcome.arm
 
     @property
     def merit(self) -> float:
         """Higher is better."""
-        return self.cell.task.sign * self.iqm.value if self.iqm else -np.inf
+        return self.arm.task.sign * self.iqm.value if self.iqm else -np.inf
 
 
 def load_unchanged(path: Path, plan: Plan) -> Run:
-    """Open a cell's run, unless someone has extended it or put another in its place."""
+    """Open an arm's run, unless someone has extended it or put another in its place."""
     run = load(path)
     if (run.seeds, run.plan.episodes) != (plan.seed_numbers, plan.episodes):
         run.close()
@@ -76,10 +82,10 @@ def load_unchanged(path: Path, plan: Plan) -> Run:
     return run
 
 
-def read_outcome(cell: Cell, runs: Path) -> Outcome:
-    plan, task, path, solved_after = cell.plan, cell.task, runs / cell.file_name, None
+def read_outcome(arm: Arm, runs: Path) -> Outcome:
+    plan, task, path, solved_after = arm.plan, arm.task, runs / arm.file_name, None
     sizes = {}
-    if cell.learns:
+    if arm.learns:
         with load_unchanged(path, plan) as run:
             final, sizes, diverged = dict(run.final), run.sizes, np.equal(run.status, DIVERGED)
             curves = task.sign * run.evaluations[task.metric]
@@ -93,30 +99,30 @@ def read_outcome(cell: Cell, runs: Path) -> Outcome:
         diverged, curves = np.array([e["status"] == DIVERGED for e in entries]), np.zeros(0)
     scores = np.append(curves, task.sign * final[task.metric])
     worst = scores[np.isfinite(scores)].min(initial=np.inf)
-    return Outcome(cell, path, final, sizes, diverged, solved_after, worst)
+    return Outcome(arm, path, final, sizes, diverged, solved_after, worst)
 
 
 def summarise(outcomes: Sequence[Outcome], baseline: str | None) -> list[Row]:
     """Return a row for each outcome, task by task, each compared with its task's baseline."""
     rows = []
-    for task, group in by_task(outcomes, lambda outcome: outcome.cell).items():
+    for task, group in by_task(outcomes, lambda outcome: outcome.arm).items():
         worst = task.sign * min(outcome.worst for outcome in group)
-        chosen = _baseline([outcome.cell for outcome in group], baseline)
-        reference = next(outcome for outcome in group if outcome.cell is chosen)
+        chosen = _baseline([outcome.arm for outcome in group], baseline)
+        reference = next(outcome for outcome in group if outcome.arm is chosen)
         rows += [_row(outcome, reference, worst, len(group) - 1) for outcome in group]
     return rows
 
 
 def contenders(
-    cells: Sequence[Cell], baseline: str | None, merit: Callable[[Cell], float]
-) -> list[Cell]:
-    """Return the cells to score again on fresh seeds, since picking the best flatters it.
+    arms: Sequence[Arm], baseline: str | None, merit: Callable[[Arm], float]
+) -> list[Arm]:
+    """Return the arms to score again on fresh seeds, since picking the best flatters it.
 
-    For each task with a choice, they are the baseline, the best cell, and the best of each method
+    For each task with a choice, they are the baseline, the best arm, and the best of each method
     that had several settings.
     """
-    chosen: list[Cell] = []
-    for group in by_task(cells, lambda cell: cell).values():
+    chosen: list[Arm] = []
+    for group in by_task(arms, lambda arm: arm).values():
         if len(group) > 1:
             methods = [[c for c in group if c.method == m] for m in {c.method: 0 for c in group}]
             fields = [group, *(settings for settings in methods if len(settings) > 1)]
@@ -125,23 +131,23 @@ def contenders(
     return chosen
 
 
-def by_task(items: Iterable[Item], cell_of: Callable[[Item], Cell]) -> dict[Task, list[Item]]:
+def by_task(items: Iterable[Item], arm_of: Callable[[Item], Arm]) -> dict[Task, list[Item]]:
     groups = defaultdict(list)
     for item in items:
-        groups[cell_of(item).task].append(item)
+        groups[arm_of(item).task].append(item)
     return groups
 
 
-def _baseline(cells: Sequence[Cell], name: str | None) -> Cell:
-    """Return the first cell that goes by this name, or else the first of all."""
+def _baseline(arms: Sequence[Arm], name: str | None) -> Arm:
+    """Return the first arm that goes by this name, or else the first of all."""
     wanted = (name or "").lower()
-    named = (c for c in cells if wanted in map(str.lower, (c.label, c.method, c.setting)))
-    return next(named, cells[0]) if wanted else cells[0]
+    named = (c for c in arms if wanted in map(str.lower, (c.label, c.method, c.setting)))
+    return next(named, arms[0]) if wanted else arms[0]
 
 
 def _row(outcome: Outcome, reference: Outcome, worst: float, comparisons: int) -> Row:
     """A seed with no score counts as the `worst`, since leaving it out would reward diverging."""
-    task = outcome.cell.task
+    task = outcome.arm.task
     raw = outcome.final[task.metric]
     scores, references = (
         np.where(np.isfinite(values), values, worst)

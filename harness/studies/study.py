@@ -19,13 +19,13 @@ from pydantic import (
     model_validator,
 )
 
-from ..checks import look_up, validated
-from ..guests.gym_sim import GYM_PREFIX
-from ..plan import Count, Interval, Seed, SeedCount
-from ..registry import SIMULATORS
-from ..sims import Simulator
-from ..sims.files import read_toml
-from ..sims.roads.scenario import OneOrMany
+from fastcritic.core.plan import Count, Interval, Seed, SeedCount
+from fastcritic.plugins.gym_sim import GYM_PREFIX
+from fastcritic.registry import SIMULATORS
+from fastcritic.sims import Simulator
+from fastcritic.sims.files import read_toml
+from fastcritic.sims.traffic.roads.scenario import OneOrMany
+from fastcritic.support.checks import look_up, validated
 
 MOST_ROWS = 10_000
 EVERY_SIM = "all"

@@ -7,21 +7,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..plan import Plan
-from ..progress import Advance, progress_bar
-from ..rollout import Rollout
-from ..storage.journal import claim, journal_path
-from ..storage.resources import check_room, estimate_needs
-from ..storage.resuming import carried_over
-from ..storage.run import load
-from ..storage.writer import RunWriter, warn_of_other_versions
-from ..workers import hearing_sigterm, run_jobs, thread_count
-from .cells import Cell, expand
-from .cluster import connected, run_on_cluster
-from .controller_scores import add_scores, missing_scores
-from .report import REPORT_FILES, StudyReport
-from .statistics import contenders, load_unchanged, read_outcome, summarise
-from .study import Study, as_study
+from fastcritic.core.plan import Plan
+from fastcritic.core.rollout import Rollout
+from fastcritic.runs.seed_job import seed_jobs
+from fastcritic.storage.journal import claim, journal_path
+from fastcritic.storage.resources import check_room, estimate_needs
+from fastcritic.storage.resuming import carried_over
+from fastcritic.storage.run import load
+from fastcritic.storage.writer import RunWriter, warn_of_other_versions
+from fastcritic.studies.arms import Arm, expand
+from fastcritic.studies.cluster import connected, run_on_cluster
+from fastcritic.studies.controller_scores import add_scores, missing_scores
+from fastcritic.studies.report import REPORT_FILES, StudyReport
+from fastcritic.studies.statistics import contenders, load_unchanged, read_outcome, summarise
+from fastcritic.studies.study import Study, as_study
+from fastcritic.support.progress import Advance, progress_bar
+from fastcritic.support.workers import hearing_sigterm, run_jobs, thread_count
 
 
 def sweep(
@@ -41,12 +42,12 @@ def sweep(
     if sum(choice is not None for choice in (scheduler, client, threads)) > 1:
         raise ValueError("give only one of a scheduler, a client and a number of threads")
     study, folder, threads = as_study(study), Path(out), thread_count(threads)
-    cells, runs = expand(study), folder / "runs"
+    arms, runs = expand(study), folder / "runs"
     fresh_seeds = study.seeds if study.fresh_seeds is None else study.fresh_seeds
     _check_folder(folder)
-    if missing := _missing_runs(cells, runs):
-        # Which cells win is not known yet, so others stand in for them in the estimate.
-        again = contenders(cells, study.baseline, cells.index) if fresh_seeds else []
+    if missing := _missing_runs(arms, runs):
+        # Which arms win is not known yet, so others stand in for them in the estimate.
+        again = contenders(arms, study.baseline, arms.index) if fresh_seeds else []
         plans = [
             *missing.values(),
             *(c.on_fresh_seeds(fresh_seeds).plan for c in again if c.learns),
@@ -61,13 +62,13 @@ def sweep(
         folder.mkdir(parents=True, exist_ok=True)
         stack.callback(claim(runs, folder).release)
         complete = partial(_complete, runs=runs, client=client, threads=threads, progress=progress)
-        complete(cells)
-        rows = summarise([read_outcome(cell, runs) for cell in cells], study.baseline)
-        merit = {row.cell: row.merit for row in rows}
-        best = contenders(cells, study.baseline, merit.__getitem__) if fresh_seeds else []
-        fresh = [cell.on_fresh_seeds(fresh_seeds) for cell in best]
+        complete(arms)
+        rows = summarise([read_outcome(arm, runs) for arm in arms], study.baseline)
+        merit = {row.arm: row.merit for row in rows}
+        best = contenders(arms, study.baseline, merit.__getitem__) if fresh_seeds else []
+        fresh = [arm.on_fresh_seeds(fresh_seeds) for arm in best]
         complete(fresh)
-        rescored = summarise([read_outcome(cell, runs) for cell in fresh], study.baseline)
+        rescored = summarise([read_outcome(arm, runs) for arm in fresh], study.baseline)
         report = StudyReport(study.name, folder, rows, rescored)
         report.write()
     return report
@@ -82,8 +83,8 @@ def _check_folder(folder: Path) -> None:
         raise FileExistsError(f"{strangers[0]} is not from a study; choose another folder")
 
 
-def _missing_runs(cells: Sequence[Cell], runs: Path) -> dict[Path, Plan]:
-    plans = {runs / cell.file_name: cell.plan for cell in cells if cell.learns}
+def _missing_runs(arms: Sequence[Arm], runs: Path) -> dict[Path, Plan]:
+    plans = {runs / arm.file_name: arm.plan for arm in arms if arm.learns}
     return {
         path: plan
         for path, plan in plans.items()
@@ -91,10 +92,10 @@ def _missing_runs(cells: Sequence[Cell], runs: Path) -> dict[Path, Plan]:
     }
 
 
-def _complete(cells: Sequence[Cell], runs: Path, client: Any, threads: int, progress: bool) -> None:
-    """Do the work that these cells lack."""
-    plans = _missing_runs(cells, runs)
-    controllers = {runs / cell.file_name: cell.plan for cell in cells if not cell.learns}
+def _complete(arms: Sequence[Arm], runs: Path, client: Any, threads: int, progress: bool) -> None:
+    """Do the work that these arms lack."""
+    plans = _missing_runs(arms, runs)
+    controllers = {runs / arm.file_name: arm.plan for arm in arms if not arm.learns}
     scorings = {
         path: scoring
         for path, plan in controllers.items()
@@ -107,14 +108,14 @@ def _complete(cells: Sequence[Cell], runs: Path, client: Any, threads: int, prog
                 _carry_over(path, plan)
             writers = _open_writers(plans, advance, stack)
             if client is not None:
-                modules = {name for cell in cells for name in cell.plan.own_modules}
+                modules = {name for arm in arms for name in arm.plan.own_modules}
                 run_on_cluster(client, scorings, writers, modules)
                 return
             for path, scoring in scorings.items():
                 add_scores(path, scoring.run(threads))
             # Compiling is left to this thread, since it alone hears Ctrl-C.
             loops = {path: Rollout(plan.sim, plan.learner).loop for path, plan in plans.items()}
-            jobs = (job for writer in writers for job in writer.jobs(loops[writer.path]))
+            jobs = (job for writer in writers for job in seed_jobs(writer, loops[writer.path]))
             run_jobs(jobs, threads)
         except BaseException as error:
             error.add_note("the work so far is kept: run the study again to go on")

@@ -1,0 +1,141 @@
+"""Everything that decides a training run's results."""
+
+import json
+import math
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fastcritic import kernels
+from fastcritic.learners import Learner
+from fastcritic.plugins.classes import describe, is_plugin
+from fastcritic.registry import restore
+from fastcritic.sims import Simulator
+from fastcritic.support.checks import validated
+
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+Interval = Annotated[int, Field(ge=0, lt=2**31)]
+Seed = Annotated[int, Field(ge=0, lt=2**62)]
+SeedCount = Annotated[int, Field(ge=1, le=10**6)]
+
+_DEFAULT_RECORDED_EPISODES, _DEFAULT_RECORDED_SEEDS = 100, 4
+_DEFAULT_RECORDED_BYTES = 25 * 10**6
+"""For each seed. One episode of a city can be larger, and then none is recorded."""
+_DEFAULT_EVALUATIONS = 100
+# By default, training gets at least this many episodes for each one of periodic evaluation.
+_TRAINING_PER_EVALUATION = 20
+
+
+class Plan(BaseModel):
+    """What is trained, on which seeds, and what is logged."""
+
+    model_config = ConfigDict(frozen=True)
+
+    sim: Simulator
+    learner: Learner
+    episodes: Count
+    seed: Seed
+    """The first seed."""
+    seeds: SeedCount
+    """How many consecutive seeds."""
+    record_every: Interval
+    """Every step of episodes N, 2N, ... is recorded, counting from 1. 0 records none."""
+    recorded_seeds: Annotated[int, Field(ge=0)]
+    """Only this many of the first seeds record."""
+    record_by_default: bool = False
+    """Whether `record_every` follows from the number of episodes and their size."""
+    eval_every: Interval
+    """The greedy policy is scored after episodes N, 2N, ... 0 scores only the final one."""
+    final_episodes: Count
+    """The final policy is scored on this many episodes."""
+    init: str | None = None
+    """The run that the learners started from."""
+
+    @property
+    def seed_numbers(self) -> range:
+        return range(self.seed, self.seed + self.seeds)
+
+    @property
+    def evaluation_points(self) -> range:
+        """After how many episodes each periodic evaluation comes."""
+        every = self.eval_every or self.episodes + 1
+        return range(every, self.episodes + 1, every)
+
+    @property
+    def own_modules(self) -> set[str]:
+        """The modules that define the user's own simulator and learner."""
+        return {type(part).__module__ for part in (self.sim, self.learner) if is_plugin(part)}
+
+    @property
+    def trajectory_bytes(self) -> int:
+        """The size of one recorded episode that lasts until its time limit."""
+        row = kernels.step_dtype(kernels.new_exchange(self.sim.spaces))
+        return self.sim.usual_steps * sum(row[field].itemsize for field in row.names or ())
+
+    def lasting(self, episodes: int) -> Self:
+        """Return the plan with another length. Recording by default thins out to suit it."""
+        plan = validated(type(self), dict(self) | {"episodes": episodes})
+        if not self.record_by_default:
+            return plan
+        affordable = _DEFAULT_RECORDED_BYTES // plan.trajectory_bytes
+        spread = plan.episodes // _DEFAULT_RECORDED_EPISODES
+        every = max(spread, math.ceil(plan.episodes / affordable)) if affordable else 0
+        return plan.model_copy(update={"record_every": every})
+
+    def to_json(self) -> str:
+        """Spell out every setting, so that later defaults cannot change what the run means."""
+        parts = {"sim": describe(self.sim), "learner": describe(self.learner)}
+        return json.dumps(dict(self) | parts)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The names in the text import no module and open no file."""
+        values: dict[str, Any] = json.loads(text)
+        for role in "sim", "learner":
+            values[role] = restore(role, values[role])
+        return validated(cls, values)
+
+
+def make_plan(
+    sim: Simulator,
+    learner: Learner,
+    *,
+    episodes: int | None,
+    seed: int,
+    seeds: int,
+    record: str | None,
+    eval_every: int | None,
+    final_episodes: int | None,
+    init: str | None = None,
+) -> Plan:
+    """Check the arguments of `train`, then fill in the defaults that depend on them."""
+    given = {
+        "sim": sim,
+        "learner": learner,
+        "episodes": sim.default_episodes(learner.name) if episodes is None else episodes,
+        "seed": seed,
+        "seeds": seeds,
+        "record_every": _record_interval(record or "none"),
+        "recorded_seeds": seeds,
+        "record_by_default": record is None,
+        "eval_every": eval_every or 0,
+        "final_episodes": sim.final_episodes if final_episodes is None else final_episodes,
+        "init": init,
+    }
+    plan = validated(Plan, given)
+    defaults = {}
+    if record is None:
+        defaults["recorded_seeds"] = min(plan.seeds, _DEFAULT_RECORDED_SEEDS)
+    if eval_every is None:
+        least = _TRAINING_PER_EVALUATION * sim.periodic_episodes
+        defaults["eval_every"] = max(plan.episodes // _DEFAULT_EVALUATIONS, least)
+    return plan.model_copy(update=defaults).lasting(plan.episodes)
+
+
+def _record_interval(record: str) -> int:
+    if every := re.fullmatch(r"every:([1-9][0-9]*)", record):
+        return int(every[1])
+    if record not in ("none", "all"):
+        raise ValueError(f"record={record!r}: should be none, all or every:N, with N at least 1")
+    return int(record == "all")

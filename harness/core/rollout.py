@@ -1,0 +1,151 @@
+"""Driving the compiled loop in short slices, between which Python can log, grow arrays or stop."""
+
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from fastcritic import kernels
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.learners import Learner
+from fastcritic.sims import Simulator
+from fastcritic.support.workers import interruptibly
+
+_SLICE_SECONDS = 0.05
+_EPISODE_ROWS = 4096
+_STEP_LOG_BYTES = 4 * 2**20
+
+
+class Stream(IntEnum):
+    """The independent random streams of one seed."""
+
+    TRAINING = 0
+    PERIODIC_EVALUATION = 1
+    FINAL_EVALUATION = 2
+    TUNING = 3
+
+
+def seed_rngs(seed: int, stream: Stream) -> Array:
+    """Return the simulator's and the learner's generators."""
+    return np.array([kernels.seed_rng(seed, 2 * stream + role) for role in range(2)])
+
+
+def score_dtype(sim: Simulator) -> np.dtype:
+    """What a greedy evaluation measures: each a mean over its episodes."""
+    return np.dtype([(name, np.float64) for name in ("return", "steps", *sim.metrics)])
+
+
+def episode_dtype(sim: Simulator, learner: Learner) -> np.dtype:
+    """What is logged of each training episode."""
+    metrics = *((name, np.float64) for name in sim.metrics), *learner.metrics.items()
+    return np.dtype([("return", np.float64), ("steps", np.int32), *metrics])
+
+
+class Rollout:
+    """One learner's state on one simulator's, with the loop that runs them."""
+
+    def __init__(
+        self,
+        sim: Simulator,
+        learner: Learner,
+        saved: Mapping[str, Array] | None = None,
+        loop: Callable[..., int] | None = None,
+        seed: int = 0,
+    ) -> None:
+        """Pass another rollout's `loop`, if it has the same settings, to skip looking it up."""
+        self.sim, self.learner = sim, learner
+        self.sim_state: Any = sim.build()
+        self.learner_state: Any = learner.build(sim.spaces, saved, seed)
+        self.exchange = kernels.new_exchange(sim.spaces)
+        self.episode_dtype = episode_dtype(sim, learner)
+        self._logged_dtype = np.dtype([(n, np.float64) for n in self.episode_dtype.names or ()])
+        self.step_dtype = kernels.step_dtype(self.exchange)
+        self.diverged = False
+        self.budget = max(64 // sim.spaces.agents, 1)
+        """The decisions in a slice."""
+        if loop is None:
+            example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
+            loop = interruptibly(kernels.compile_cached, kernels.run_episodes, *example)
+        self.loop = loop
+
+    def new_logs(self, episodes: int, record_every: int = 0) -> kernels.Logs:
+        """Allocate logs for `run`. Their size does not grow past a few megabytes."""
+        steps = 1 + _STEP_LOG_BYTES // self.step_dtype.itemsize if record_every else 0
+        rows = min(episodes, _EPISODE_ROWS)
+        metrics = len(self.sim.metrics) + len(self.learner.metrics)
+        return kernels.new_logs(self.exchange, metrics, rows, steps, record_every)
+
+    def run(
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        """Run to episode `until`, or to divergence. Yield each slice's episodes and recorded steps.
+
+        A slice that stops in mid-episode is followed by slices that only finish that episode, so
+        there are regular chances to take a checkpoint.
+        """
+        cursor = logs.cursor[0]
+        self.sim.prepare(self.sim_state, training)
+        while cursor["episode"] < until and not self.diverged:
+            target = int(cursor["episode"]) + 1 if cursor["under_way"] else until
+            status = self._run_slice(rngs, logs, target, training)
+            self.diverged = status == kernels.DIVERGED
+            episodes, steps = (
+                logs.episodes[: cursor["episode_rows"]],
+                logs.steps[: cursor["step_rows"]],
+            )
+            cursor["episode_rows"] = cursor["step_rows"] = 0
+            episodes = episodes.view(self._logged_dtype)[:, 0].astype(self.episode_dtype)
+            yield episodes, steps.copy().view(self.step_dtype)[:, 0]
+
+    def score(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:
+        """Run the frozen greedy policy, yielding between slices. Return one `score_dtype` row."""
+        score = np.zeros(1, score_dtype(self.sim))
+        names = score.dtype.names or ()
+        for rows, _ in self.run(rngs, self.new_logs(episodes), episodes, training=False):
+            for name in names:
+                # Added one by one, the bits do not depend on where the slices end.
+                score[name] = np.append(score[name], rows[name]).cumsum()[-1]
+            yield
+        for name in names:
+            score[name] = np.nan if self.diverged else score[name] / episodes
+        return score
+
+    def watch(self, rngs: Array, training: bool = False) -> Iterator[Any]:
+        """Run one episode, and yield the simulator's state after each decision."""
+        self.budget = 1
+        for _ in self.run(rngs, self.new_logs(1), 1, training):
+            self.budget = 1
+            yield self.sim_state
+
+    def _run_slice(self, rngs: Array, logs: kernels.Logs, until: int, training: bool) -> int:
+        started = time.perf_counter()
+        while True:
+            status = self.loop(*self._arguments(rngs, logs, until, training))
+            seconds = time.perf_counter() - started
+            if status == kernels.NEEDS_ROOM:
+                self.learner_state = self.learner.grow(self.learner_state)
+            if status != kernels.NEEDS_ROOM or seconds > _SLICE_SECONDS / 4:
+                break
+        if seconds > _SLICE_SECONDS or (status == kernels.PAUSED and not _is_full(logs)):
+            self._fit_budget(seconds)
+        return status
+
+    def _arguments(
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool
+    ) -> tuple[Any, ...]:
+        states = self.sim_state, self.learner_state
+        return *states, self.exchange, rngs, logs, until, self.budget, training
+
+    def _fit_budget(self, seconds: float) -> None:
+        """Aim the next slice at `_SLICE_SECONDS`."""
+        factor = min(_SLICE_SECONDS / max(seconds, 1e-9), 16)
+        self.budget = min(max(int(self.budget * factor), 1), 2**20)
+
+
+def _is_full(logs: kernels.Logs) -> bool:
+    """Whether a log, not the budget, ended the slice, which then says nothing about the budget."""
+    cursor = logs.cursor[0]
+    full_of_steps = 0 < cursor["step_rows"] == len(logs.steps)
+    return bool(full_of_steps or cursor["episode_rows"] == len(logs.episodes))

@@ -1,0 +1,48 @@
+"""Scoring frozen policies in our own compiled loop. SUMO's engine has the same interface."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from fastcritic.core.rollout import Rollout, Stream, seed_rngs
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.learners import Learner
+from fastcritic.sims import Simulator
+from fastcritic.support.workers import Job, run_jobs
+
+Saved = Mapping[str, Array]
+
+
+class Score(NamedTuple):
+    """How one policy did."""
+
+    means: dict[str, float]
+    """Each figure's mean over the episodes."""
+    sizes: dict[str, int]
+    diverged: bool = False
+
+
+def as_score(row: Array, learner: Learner, saved: Saved, diverged: bool = False) -> Score:
+    """Return the score in one `score_dtype` row."""
+    sizes = {label: len(saved[name]) for label, name in learner.sizes.items()}
+    return Score({name: row[name][0] for name in row.dtype.names or ()}, sizes, diverged)
+
+
+class OwnEngine:
+    """Making one compiles the loop, so that `score` can be timed."""
+
+    def __init__(self, sim: Simulator, learner: Learner) -> None:
+        self._sim, self._learner, self._loop = sim, learner, Rollout(sim, learner).loop
+
+    def score(
+        self, seeds: Sequence[int], states: Iterable[Saved], episodes: int, threads: int
+    ) -> list[Score]:
+        """Score each saved state on the final episodes of its seed."""
+        scores: dict[int, Score] = {}
+
+        def job(seed: int, saved: Saved) -> Job:
+            rollout = Rollout(self._sim, self._learner, saved, self._loop)
+            row = yield from rollout.score(seed_rngs(seed, Stream.FINAL_EVALUATION), episodes)
+            scores[seed] = as_score(row, self._learner, saved, rollout.diverged)
+
+        run_jobs(map(job, seeds, states), threads)
+        return [scores[seed] for seed in seeds]

@@ -1,0 +1,135 @@
+"""Trying a user's simulator with random actions, to catch mistakes and to see its scales."""
+
+import contextlib
+import functools
+import logging
+import traceback
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcritic import kernels
+from fastcritic.kernels import RUNNING, TERMINATED, TRUNCATED, Exchange, Spaces
+from fastcritic.kernels.compiler.jit import Array, is_library
+from fastcritic.kernels.compiler.mistakes import at_line
+from fastcritic.kernels.core.protocol import implementation
+from fastcritic.learners import Learner
+from fastcritic.plugins.spaces import check_spaces
+from fastcritic.sims import Simulator
+
+_STEPS = 2000
+_SEED = 1_000_000
+# Holding an action for a while reaches further than a new one at every step.
+_CHANCE_OF_CHANGE = 0.3
+
+
+class Probe(NamedTuple):
+    observations: Array
+    """(steps, agents, inputs)."""
+    rewards: Array
+    """(steps, agents)."""
+    outcomes: Array
+
+
+def run_probe(sim: Simulator) -> Probe:
+    """Take the same few random steps each time. Raise ValueError for anything amiss."""
+    try:
+        spaces = check_spaces(sim.spaces)
+    except ValueError as error:
+        raise ValueError(f"{sim.label}: {error}") from None
+    state, exchange = sim.for_training(), kernels.new_exchange(spaces)
+    _check_named_tuple(f"{sim.label}: `build`", state)
+    arguments = state, exchange, kernels.seed_rng(_SEED)
+    reset, step = (_bound(function, arguments) for function in (kernels.reset, kernels.step))
+    random, outcome = np.random.default_rng(_SEED), TRUNCATED
+    rows: list[tuple[Array, Array, int]] = []
+    for _ in range(_STEPS):
+        if outcome != RUNNING:
+            exchange.observation[:] = np.nan
+            reset()
+            _check_written(f"{sim.label}: `reset`", spaces.names, exchange.observation)
+        if outcome != RUNNING or random.random() < _CHANCE_OF_CHANGE:
+            _act_at_random(spaces, exchange, random)
+        exchange.reward[:] = exchange.reward if rows else np.nan
+        outcome = step()
+        if type(outcome) is not int or outcome not in (RUNNING, TERMINATED, TRUNCATED):
+            wanted = "RUNNING, TERMINATED or TRUNCATED"
+            raise ValueError(f"{sim.label}: `step` returns {outcome!r}, not {wanted}")
+        _check_written(f"{sim.label}: `step`", spaces.names, exchange.observation)
+        _check_written(f"{sim.label}: `step`", ("the reward",), exchange.reward[:, None])
+        rows.append((exchange.observation.copy(), exchange.reward.copy(), outcome))
+    if sim.metrics:
+        _check_summary(sim, state)
+    return Probe(*map(np.array, zip(*rows, strict=True)))
+
+
+def try_out(sim: Simulator) -> None:
+    """Run a probe, and warn if training looks like never reaching the end of an episode."""
+    if (run_probe(sim).outcomes == RUNNING).all():
+        _warn_once(f"{sim.label}: no episode ended in {_STEPS:,} steps; has `step` a time limit?")
+
+
+def check_learner(learner: Learner, spaces: Spaces) -> None:
+    """Refuse a user's learner whose state cannot be compiled or saved."""
+    _check_named_tuple(f"{learner.name}: `allocate`", state := learner.build(spaces))
+    for name, array in learner.save(state).items():
+        if np.ndim(array) == 0:
+            raise ValueError(f"{learner.name}: {name} has no axis; give it the shape (1,)")
+
+
+def _check_named_tuple(maker: str, state: Any) -> None:
+    if not hasattr(state, "_fields"):
+        raise ValueError(f"{maker} returns a {type(state).__name__}, not a NamedTuple")
+
+
+def _check_summary(sim: Simulator, state: Any) -> None:
+    metrics = np.zeros(len(sim.metrics))
+    count = kernels.compile_cached(kernels.summarise, state, metrics)(state, metrics)
+    if count != len(metrics):
+        wanted = f"writes its metrics and returns their number, {len(metrics)}"
+        raise ValueError(f"{sim.label} needs a registered `summarise` that {wanted}")
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("fastcritic").warning(message)
+
+
+def _bound(function: Any, arguments: tuple[Any, ...]) -> Callable[[], Any]:
+    compiled = kernels.compile_cached(function, *arguments)
+
+    def call() -> Any:
+        try:
+            return compiled(*arguments)
+        except ValueError as error:
+            if isinstance(error.__cause__, IndexError):
+                _find_bad_index(implementation(function, type(arguments[0])), arguments)
+            raise
+
+    return call
+
+
+def _find_bad_index(function: Any, arguments: tuple[Any, ...]) -> None:
+    """Compiled code cannot say which index was wrong, but the same code in Python can."""
+    if not is_library(function):
+        # Not all that compiles runs in Python, and then the first error has to do.
+        with contextlib.suppress(AttributeError, TypeError, NotImplementedError):
+            try:
+                function(*arguments)
+            except IndexError as error:
+                frame = traceback.extract_tb(error.__traceback__)[-1]
+                raise at_line(frame.filename, frame.lineno or 0, str(error)) from None
+
+
+def _check_written(writer: str, names: tuple[str, ...], values: Array) -> None:
+    if not (finite := np.isfinite(values)).all():
+        raise ValueError(f"{writer} leaves {names[finite.all(0).argmin()]} unset or not finite")
+
+
+def _act_at_random(spaces: Spaces, exchange: Exchange, random: np.random.Generator) -> None:
+    if spaces.choices:
+        exchange.action[:, 0] = (random.random(exchange.allowed.shape) * exchange.allowed).argmax(1)
+    else:
+        low, high = spaces.action_low, spaces.action_high
+        exchange.action[:] = random.uniform(low, high, exchange.action.shape)

@@ -1,0 +1,44 @@
+"""Checking and storing the `Spaces` that users describe."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, PlainSerializer
+
+from fastcritic.kernels import Spaces
+
+
+def check_spaces(spaces: Spaces) -> Spaces:
+    """Refuse spaces that contradict themselves, or whose ranges cannot scale an input."""
+    if not isinstance(spaces, Spaces):
+        raise ValueError(f"spaces should be a Spaces, not a {type(spaces).__name__}")
+    for name in "names", "low", "high", "action_low", "action_high", "units", "action_names":
+        if np.ndim(value := getattr(spaces, name)) != 1:
+            raise ValueError(f"{name}={value!r}: should be a flat tuple, even if of one entry")
+    if spaces.choices < 0 or bool(spaces.choices) == bool(len(spaces.action_low)):
+        raise ValueError("spaces need either a number of choices, or action_low and action_high")
+    if not (spaces.inputs and spaces.agents > 0):
+        raise ValueError("spaces need at least one input and one agent")
+    lengths = dict.fromkeys(["low", "high"], len(spaces.names))
+    lengths |= {"action_high": len(spaces.action_low)}
+    optional = {"units": spaces.inputs, "action_names": spaces.outputs}
+    optional |= {"action_units": spaces.outputs}
+    lengths |= {name: length for name, length in optional.items() if getattr(spaces, name)}
+    for name, length in lengths.items():
+        if len(getattr(spaces, name)) != length:
+            raise ValueError(f"{name} has {len(getattr(spaces, name))} entries, not {length}")
+    names = *spaces.names, *["an action"] * len(spaces.action_low)
+    lows, highs = (*spaces.low, *spaces.action_low), (*spaces.high, *spaces.action_high)
+    for name, low, high in zip(names, lows, highs, strict=True):
+        if not (max(abs(low), abs(high)) < 1e30 and np.float32(high) - np.float32(low) > 1e-30):
+            raise ValueError(f"{name} needs a finite range from low to high, not {low} to {high}")
+    return spaces
+
+
+def spaces_as_json(spaces: Spaces) -> dict[str, Any]:
+    fields = spaces._asdict().items()
+    return {name: np.asarray(value).tolist() for name, value in fields if name != "timings"}
+
+
+StoredSpaces = Annotated[Spaces, AfterValidator(check_spaces), PlainSerializer(spaces_as_json)]
+"""`Spaces` as a setting."""

@@ -1,0 +1,1 @@
+"""What a trained learner can become: a live agent, sentences, or exported code."""

@@ -1,0 +1,141 @@
+"""Scoring frozen, greedy policies and classical controllers, through the same loop."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from fastcritic.core.plan import Count, Seed, SeedCount
+from fastcritic.core.reports import Report, seed_entry
+from fastcritic.core.rollout import score_dtype
+from fastcritic.core.scoring import OwnEngine
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.learners import Controller, Learner
+from fastcritic.registry import (
+    SimLike,
+    fit_sim,
+    make_learner,
+    make_sim,
+    split_settings,
+)
+from fastcritic.sims import Simulator
+from fastcritic.storage.format import DIVERGED, FINISHED
+from fastcritic.storage.run import Run, as_run
+from fastcritic.support.checks import validated
+from fastcritic.support.workers import thread_count
+from fastcritic.traffic.controlling import check_export, export_plan, tuned_controller
+from fastcritic.traffic.sumo.engine import SumoEngine
+from fastcritic.traffic.sumo.programmes import sumo_source
+
+_ENGINES: dict[str, type[OwnEngine | SumoEngine]] = {"ctm": OwnEngine, "sumo": SumoEngine}
+
+
+class _Request(BaseModel):
+    episodes: Count
+    seed: Seed
+    seeds: SeedCount
+    threads: int
+    engine: Literal["ctm", "sumo"]
+
+
+def evaluate(
+    sim: SimLike,
+    run: Run | str | PathLike[str] | None = None,
+    *,
+    controller: str | Controller | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    engine: str = "ctm",
+    export: str | PathLike[str] | None = None,
+    force: bool = False,
+) -> Report:
+    """Score each policy of a run, or a controller on each of `seeds` seeds.
+
+    The first meets the episodes of `seed`, the second those of `seed + 1`, and so on. These are the
+    episodes on which `train` scores those seeds, and none is ever trained or tuned on.
+
+    With the `engine` "sumo", SUMO moves the vehicles. `export` saves a fixed plan as `tlLogic`.
+    """
+    if run is not None and seeds is not None:
+        raise ValueError("--seeds is for a controller: a run is scored on each of its own")
+    sim_settings, own_settings = split_settings(settings)
+    simulator = make_sim(sim, sim_settings)
+    source = None if run is None else as_run(run)
+    numbers = source.seeds if source else range(1)
+    given = {"episodes": episodes, "seed": seed, "seeds": seeds}
+    defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}
+    chosen = {name: defaults[name] if value is None else value for name, value in given.items()}
+    request = validated(_Request, chosen | {"threads": thread_count(threads), "engine": engine})
+    if engine == "sumo":
+        sumo_source(simulator)
+    if export is not None:
+        check_export(simulator, controller, Path(export), force)
+    simulator, learner, tuning = controlled(
+        simulator, source, controller, own_settings, request.threads, engine
+    )
+    if source:
+        statuses = dict(zip(source.seeds, source.status, strict=True))
+        return _score(simulator, learner, request, statuses, source.usable_seeds, source.state)
+    if export is not None:
+        export_plan(simulator, learner, Path(export))
+    numbers = range(request.seed, request.seed + request.seeds)
+    statuses = dict.fromkeys(numbers, FINISHED)
+    report = _score(simulator, learner, request, statuses, numbers, lambda number: {})
+    report.extra.update(tuning)
+    return report
+
+
+def controlled(
+    sim: Simulator,
+    run: Run | None,
+    controller: str | Controller | None,
+    settings: Mapping[str, Any],
+    threads: int,
+    engine: str = "ctm",
+) -> tuple[Simulator, Learner, dict[str, Any]]:
+    """Return the simulator as a run's learner or a controller needs it, that, and any tuning."""
+    if (run is None) == (controller is None):
+        raise ValueError("give either --run or --controller")
+    if run is not None:
+        learner = make_learner(run.plan.learner, settings)
+        sim = fit_sim(sim, learner, run.plan.sim)
+        run.check_fits(sim)
+        return sim, learner, {}
+    assert controller is not None
+    return tuned_controller(sim, controller, settings, threads, engine)
+
+
+def _score(
+    sim: Simulator,
+    learner: Learner,
+    request: _Request,
+    statuses: Mapping[int, str],
+    usable: Sequence[int],
+    state_of: Callable[[int], Mapping[str, Array]],
+) -> Report:
+    """Score the `usable` ones among the consecutive seeds in `statuses`."""
+    names, first = score_dtype(sim).names or (), min(statuses)
+    unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(learner.sizes)
+    entries = {n: seed_entry(n, status, unscored, **no_sizes) for n, status in statuses.items()}
+    engine = _ENGINES[request.engine](sim, learner)
+    states = (state_of(number) for number in usable)
+    seeds = [request.seed + number - first for number in usable]
+    started = time.perf_counter()
+    for number, score in zip(
+        usable, engine.score(seeds, states, request.episodes, request.threads), strict=True
+    ):
+        status = DIVERGED if score.diverged else statuses[number]
+        entries[number] = seed_entry(number, status, score.means, **score.sizes)
+    seconds = time.perf_counter() - started
+    lengths = [entry["eval_steps"] for entry in entries.values() if entry["eval_steps"] is not None]
+    steps, episodes = round(sum(lengths) * request.episodes), len(lengths) * request.episodes
+    runs = list(entries.values())
+    return Report(
+        sim.label, learner.name, steps, episodes, seconds, runs, None, sim.totals(episodes)
+    )

@@ -1,0 +1,143 @@
+"""Training and resuming: from a user's arguments to a run file."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fastcritic.core.plan import Plan, make_plan
+from fastcritic.core.rollout import Rollout
+from fastcritic.learners import Controller, Learner
+from fastcritic.registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
+from fastcritic.runs.seed_job import seed_jobs
+from fastcritic.sims import Simulator
+from fastcritic.storage.journal import journal_path
+from fastcritic.storage.resources import check_room, estimate_needs
+from fastcritic.storage.resuming import carried_over, warm_starts
+from fastcritic.storage.run import Run, as_run, load
+from fastcritic.storage.writer import RunWriter, warn_of_other_versions
+from fastcritic.support.checks import check_output, unknown
+from fastcritic.support.progress import progress_bar
+from fastcritic.support.workers import hearing_sigterm, run_jobs, thread_count
+
+_FINAL_EPISODES_IN_ALL, _LEAST_FINAL_EPISODES = 100_000, 10
+
+
+def train(
+    sim: SimLike,
+    learner: str | Learner | None = None,
+    *,
+    episodes: int | None = None,
+    seeds: int = 1,
+    seed: int = 0,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    record: str | None = None,
+    eval_every: int | None = None,
+    final_episodes: int | None = None,
+    init: Run | str | PathLike[str] | None = None,
+    out: str | PathLike[str] | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Run:
+    """Train one learner for each of `seeds` seeds, from `seed` up, and return the saved run.
+
+    The arguments are those of `fastcritic train`, and `settings` holds its `--set` pairs. Bad ones
+    raise ValueError, OSError or MemoryError before any work starts. After an interrupt or a crash,
+    `load(out)` opens the work done so far, and `resume(out)` finishes it.
+    """
+    sim_settings, learner_settings = split_settings(settings)
+    sim = make_sim(sim, sim_settings)
+    source = None if init is None else as_run(init)
+    if source and "rules" in learner_settings:
+        raise ValueError("a learner starts from either --init or its own rules, not both")
+    if source and learner in (None, source.plan.learner.name):
+        learner = source.plan.learner
+    learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)
+    if isinstance(learner, Controller):
+        raise unknown("learner", learner.name, LEARNERS)
+    plan = make_plan(
+        fit_sim(sim, learner, source.plan.sim if source else None),
+        learner,
+        episodes=episodes,
+        seed=seed,
+        seeds=seeds,
+        record=record,
+        eval_every=eval_every,
+        final_episodes=final_episodes,
+        init=str(source.path) if source else None,
+    )
+    if final_episodes is None:
+        plan = plan.model_copy(update={"final_episodes": _affordable(plan.sim, plan.seeds)})
+    threads = thread_count(threads)
+    first_checkpoints = warm_starts(source, plan) if source else ()
+    path = _fresh_path(plan) if out is None else Path(out)
+    check_output(path, force)
+    check_room(path, [estimate_needs(plan, threads)])
+
+    with hearing_sigterm(), RunWriter(path) as writer:
+        if writer.holds_work and not force:
+            raise FileExistsError(f"{path} is an unfinished run, which only --force overwrites")
+        writer.create(plan, first_checkpoints, replaces=force)
+        return _run_to_end(writer, plan, threads, progress)
+
+
+def resume(
+    run: Run | str | PathLike[str],
+    *,
+    episodes: int | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Run:
+    """Finish a run that was cut short, or extend any run to `episodes` for each seed in all.
+
+    The result has the same bits as a run that was never stopped.
+    """
+    path, threads = run.path if isinstance(run, Run) else Path(run), thread_count(threads)
+    with load(path) as earlier:  # Before the lock, since a finished run may be read-only.
+        if episodes in (None, earlier.plan.episodes) and not journal_path(path).exists():
+            return load(path)
+
+    with hearing_sigterm(), RunWriter(path) as writer:
+        with load(path) as earlier:
+            plan = earlier.plan if episodes is None else earlier.plan.lasting(episodes)
+            if plan.episodes < (done := earlier.finished.max()):
+                raise ValueError(
+                    f"episodes={episodes} is the total for each seed, and {path} already has {done}"
+                )
+            same = writer.holds_work and plan.episodes == earlier.plan.episodes
+            written = journal_path(path).stat().st_size if same else 0
+            check_room(path, [estimate_needs(plan, threads)], written)
+            if writer.holds_work:
+                writer.check_path()
+            if not same:
+                warn_of_other_versions(earlier)
+                entries = carried_over(earlier, plan)
+                writer.create(plan, entries, replaces=True, seconds=earlier.seconds)
+        return _run_to_end(writer, plan, threads, progress)
+
+
+def _affordable(sim: Simulator, seeds: int) -> int:
+    """Return how many episodes score each seed. Thousands of seeds average their noise out."""
+    share = _FINAL_EPISODES_IN_ALL // seeds
+    return min(sim.final_episodes, max(share, _LEAST_FINAL_EPISODES))
+
+
+def _run_to_end(writer: RunWriter, plan: Plan, threads: int, progress: bool) -> Run:
+    loop = Rollout(plan.sim, plan.learner).loop
+    with progress_bar(plan.episodes * plan.seeds, progress) as advance:
+        writer.start(plan, advance)
+        run_jobs(seed_jobs(writer, loop), threads)
+    seconds, run = writer.seconds, load(writer.path)
+    run.seconds = seconds  # The file's own cannot count the writing of the file.
+    return run
+
+
+def _fresh_path(plan: Plan) -> Path:
+    folder = Path("runs")
+    folder.mkdir(exist_ok=True)
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    return folder / f"{plan.sim.name}-{plan.learner.name}-{stamp}.h5"

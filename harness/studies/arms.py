@@ -1,0 +1,229 @@
+"""Expanding a study into its arms: one method, with one setting, on one task."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from fastcritic.core.plan import Plan, make_plan
+from fastcritic.core.rollout import score_dtype
+from fastcritic.gym_ids import GYM_TASKS
+from fastcritic.learners import Controller, Learner
+from fastcritic.learners.fuzzy.sentences import is_sentence
+from fastcritic.plugins.classes import code_digests, describe
+from fastcritic.plugins.gym_sim import GymSimulator
+from fastcritic.registry import (
+    CONTROLLERS,
+    SIMULATORS,
+    SimLike,
+    fit_sim,
+    make_learner,
+    make_sim,
+    split_settings,
+)
+from fastcritic.sims import Simulator
+from fastcritic.studies.study import EVERY_SIM, Settings, Study
+from fastcritic.support.checks import look_up, unknown, validated
+
+_DEFAULT_EVALUATIONS = 50
+_FRESH_SEEDS_FROM = 10**9
+_BETTER = {"return": "higher", "delay": "lower", "travel_time": "lower", "longest_wait": "lower"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """A simulator and how it is judged. Only the arms of one task are compared."""
+
+    label: str
+    metric: str
+    sign: int
+    """1 where higher is better, and -1 where lower is."""
+    target: float | None
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Arm:
+    """One row of the report. A controller's plan gives only its settings and how it is scored."""
+
+    task: Task
+    method: str
+    setting: str
+    settings: Settings
+    plan: Plan
+
+    @property
+    def label(self) -> str:
+        return f"{self.method} {self.setting}".strip()
+
+    @property
+    def learns(self) -> bool:
+        return not isinstance(self.plan.learner, Controller)
+
+    @cached_property
+    def stem(self) -> str:
+        """A file name for all that decides a seed's results, but not for how many or how long."""
+        plan = self.plan
+        if self.learns:
+            parts = describe(plan.sim), describe(plan.learner), plan.seed, plan.eval_every
+            identity = [*parts, plan.final_episodes]
+        else:  # Tuning fills in whatever was not given.
+            given = sorted(plan.sim.model_fields_set), sorted(plan.learner.model_fields_set)
+            identity = [describe(plan.sim), describe(plan.learner), given, plan.final_episodes]
+        identity += code_digests(plan.sim, plan.learner)
+        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+        return re.sub(r"[^a-z0-9]+", "-", f"{plan.sim.name}-{plan.learner.name}-{digest}".lower())
+
+    @property
+    def file_name(self) -> str:
+        size = f"{self.plan.seeds}x{self.plan.episodes}"
+        return f"{self.stem}-{size}.h5" if self.learns else f"{self.stem}.json"
+
+    def on_fresh_seeds(self, seeds: int) -> Self:
+        moved = {"seed": self.plan.seed + _FRESH_SEEDS_FROM, "seeds": seeds}
+        return dataclasses.replace(self, plan=validated(Plan, dict(self.plan) | moved))
+
+
+def expand(study: Study) -> list[Arm]:
+    """Return a study's arms, or raise an error that names what is wrong with it."""
+    sims = _simulators(study)
+    pairs = [(name, *method) for name, sim in sims.items() for method in _methods(study, sim)]
+    if study.controllers and not any(sim.has_signals for sim in sims.values()):
+        raise ValueError("controllers need a traffic scenario among the sims")
+    tables = study.settings, study.grid, study.random, *study.variants.values()
+    keys = [key for table in tables for key in table]
+    vocabularies = [_vocabulary(sims[name], method, base, keys) for name, method, base in pairs]
+    known = {key for vocabulary in vocabularies for key in vocabulary}
+    for given in keys:
+        if given.lower() not in known:
+            raise unknown("setting", given, sorted(known, key=lambda k: (k.count("."), k)))
+
+    arms: dict[Any, Arm] = {}
+    for (name, method, base), vocabulary in zip(pairs, vocabularies, strict=True):
+        fixed = _own(study.settings, vocabulary)
+        for title, variant, point in study.combinations():
+            changes, varied = _own(variant, vocabulary), _own(point, vocabulary)
+            key = name, method, repr(changes | varied)
+            if key not in arms:
+                title = " ".join(title.split()) if changes or not variant else ""
+                settings = fixed | changes | varied
+                arms[key] = _arm(study, name, sims[name], method, base, title, varied, settings)
+    labels = dict.fromkeys(n for c in arms.values() for n in (c.label, c.method, c.setting) if n)
+    if study.baseline is not None:
+        look_up("baseline", study.baseline.lower(), {label.lower(): None for label in labels})
+    return list(arms.values())
+
+
+def _simulators(study: Study) -> dict[str, Simulator]:
+    sims = {}
+    for given in study.sims:
+        source = study.locate(given) if isinstance(given, str) else given
+        name = source if source in tuple(SIMULATORS) else getattr(given, "label", given)
+        if name in sims:
+            raise ValueError(f"sims: {name!r} is there twice")
+        sims[str(name)] = _plain_sim(study, source)
+    for name in study.target.keys() - {EVERY_SIM}:
+        look_up("simulator in target", name, dict.fromkeys(map(str.lower, sims)))
+    return sims
+
+
+def _plain_sim(study: Study, source: SimLike) -> Simulator:
+    """Return it with its defaults or, if a setting has none, with those of the first row."""
+    try:
+        return make_sim(source, {})
+    except ValueError as error:
+        if "required" not in str(error):
+            raise
+    *_, first_point = next(study.combinations())
+    return make_sim(source, split_settings(study.settings | first_point)[0])
+
+
+def _methods(study: Study, sim: Simulator) -> Iterator[tuple[str, Learner]]:
+    """Yield each learner's and controller's name, with its defaults on this simulator."""
+    controllers = {name: look_up("controller", name, CONTROLLERS) for name in study.controllers}
+    if not sim.has_signals:
+        controllers = {}
+    for name in study.learners or ([] if controllers else [sim.default_learner]):
+        yield name, make_learner(study.locate_code(name), {}, None, sim)
+    for name, kind in controllers.items():
+        yield name, kind()
+
+
+def _vocabulary(sim: Simulator, method: str, base: Learner, keys: list[str]) -> dict[str, str]:
+    """Map each key by which a study can set this pair, in lower case, to the setting's own name."""
+    names = [*type(base).model_fields, *(f"sim.{name}" for name in type(sim).model_fields)]
+    names += ["preset"] if base.presets else []
+    if isinstance(sim, GymSimulator):  # Only the environment knows its options.
+        names += [key for key in keys if key.startswith("sim.")]
+    return {(prefix + name).lower(): name for prefix in ("", f"{method}.") for name in names}
+
+
+def _own(table: Mapping[str, Any], vocabulary: Mapping[str, str]) -> Settings:
+    """Return the settings that concern one pair. Those that name its method come last, and win."""
+    keys = [key for key in table if key.lower() in vocabulary]
+    keys.sort(key=lambda key: key.lower() != vocabulary[key.lower()].lower())
+    return {vocabulary[key.lower()]: table[key] for key in keys}
+
+
+def _arm(
+    study: Study,
+    name: str,
+    sim: Simulator,
+    method: str,
+    base: Learner,
+    title: str,
+    varied: Settings,
+    settings: Settings,
+) -> Arm:
+    for_sim, own = split_settings(settings)
+    sim, preset = make_sim(sim, for_sim), own.pop("preset", None)
+    preset = None if preset is None else str(preset).lower()
+    if isinstance(rules := own.get("rules"), str) and not is_sentence(rules):
+        own["rules"] = study.beside(rules)
+    if isinstance(base, Controller):
+        learner = make_learner(base, own)
+    else:
+        learner = make_learner(study.locate_code(method), own, preset, sim)
+        sim = fit_sim(sim, learner)
+    episodes = study.episodes or sim.default_episodes(learner.name)
+    every = (
+        max(episodes // _DEFAULT_EVALUATIONS, 1) if study.eval_every is None else study.eval_every
+    )
+    plan = make_plan(
+        sim,
+        learner,
+        episodes=episodes,
+        seed=study.seed,
+        seeds=study.seeds,
+        record="none",
+        eval_every=every,
+        final_episodes=study.final_episodes,
+    )
+    # Other dynamics make another task. Other observations or actions are the method's own choice.
+    world = {f"sim.{n}": value for n, value in for_sim.items() if n not in sim.interface}
+    label = " ".join([name, *_assignments(world)])
+    setting = " ".join([title, *_assignments({n: v for n, v in varied.items() if n not in world})])
+    return Arm(_task(study, name, sim, label), method, setting.strip(), settings, plan)
+
+
+def _task(study: Study, name: str, sim: Simulator, label: str) -> Task:
+    metric = study.metric or sim.objectives[0]
+    look_up(f"metric of {name}", metric, dict.fromkeys(score_dtype(sim).names or ()))
+    better = study.better or _BETTER.get(metric)
+    if better is None:
+        raise ValueError(f'metric {metric!r} needs better = "higher" or "lower"')
+    usual = _solved_at(sim) if (metric, better) == ("return", "higher") else None
+    target = study.target.get(name.lower(), study.target.get(EVERY_SIM, usual))
+    return Task(label, metric, 1 if better == "higher" else -1, target)
+
+
+def _solved_at(sim: Simulator) -> float | None:
+    if isinstance(sim, GymSimulator):
+        return sim.solved_at
+    return GYM_TASKS[sim.name].solved_at if sim.name in GYM_TASKS else None
+
+
+def _assignments(settings: Settings) -> list[str]:
+    return [f"{name}={value}" for name, value in sorted(settings.items())]

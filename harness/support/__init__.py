@@ -1,0 +1,1 @@
+"""Checks, statistics, progress and threads, which know nothing of learning."""

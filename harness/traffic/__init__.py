@@ -1,0 +1,1 @@
+"""What only road networks need: tuning classical controllers, and scoring inside SUMO."""

@@ -1,0 +1,1 @@
+"""The classic control tasks, one a file."""

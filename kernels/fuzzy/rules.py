@@ -1,0 +1,264 @@
+"""A normalised Gaussian network that is both actor and critic: its storage, and inference.
+
+Equation numbers are those of Wang, Cheng and Yi (2006). `x` is always a float32 (inputs,) point.
+Kernels do not check shapes.
+
+Few rules fire at a time. So rules live in blocks of `LANES` neighbours, each block has a bounding
+box, every `LANES` boxes have a box of their own, and a step touches only the blocks near the input.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from ..compiler.jit import Array, Record, f32, helper, kernel, rarely
+from ..compiler.short_loops import each
+from ..compiler.vectors import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    bits_less,
+    blocks_for,
+    broadcast,
+    exp2,
+    greater,
+    if_less,
+    lesser,
+    load,
+    lowest,
+    stack_zeros,
+    store,
+    total,
+)
+
+Result = TypeVar("Result")
+
+NOWHERE = 1e12
+"""The centre of an unused rule. It never fires, so no loop needs a special last block."""
+
+_POWER_PER_DISTANCE = -0.5 / math.log(2)
+
+ALL_COLUMNS = 2**LANES - 1
+"""A bit for each column."""
+
+_ENTRY = np.dtype(
+    [
+        ("phi", np.float32, (LANES,)),
+        ("block", np.uint32),
+        ("count", np.uint32),
+        ("live", np.bool_),
+        ("pad", np.uint8, 55),  # Keeps each entry's columns on one cache line.
+    ]
+)
+
+
+class RuleBase(NamedTuple):
+    """Rule j is column `j % LANES` of block `j // LANES`."""
+
+    blocks: Array
+    """Records with the fields centre and inverse_width (inputs, LANES), weight (outputs, LANES),
+    and value, mean_error and mean_square_error (LANES,). The field `rows` spans them all."""
+    boxes: Array
+    """Records with a column for each block, in the fields low, high and inverse_width
+    (inputs, LANES): the range of its centres, and its widest rule. The bits of `stale` mark columns
+    that are out of date."""
+    regions: Array
+    """The same, with a column for each record of `boxes`."""
+    size: Array
+    """int64 (1,): how many rules are in use."""
+    reach: float
+    """A rule is silent beyond this square distance, in units of its widths."""
+
+
+def new_rules(capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3) -> RuleBase:
+    """Allocate an empty base for at least `capacity` rules. Firing under `min_firing` counts as 0.
+
+    The records' types carry the numbers of inputs and outputs, so loops over them compile away.
+    """
+    blocks = aligned_zeros((blocks_for(capacity),), _block_dtype(inputs, outputs))
+    blocks["centre"], blocks["inverse_width"] = NOWHERE, 1
+    boxes = _new_boxes(len(blocks), inputs)
+    boxes["stale"] = ALL_COLUMNS  # The rules may be filled in from Python.
+    boxes["stale"][-1:] >>= -len(blocks) % LANES
+    regions = _new_boxes(len(boxes), inputs)
+    reach = f32(-2 * math.log(min_firing))
+    return RuleBase(blocks, boxes, regions, np.zeros(1, np.int64), reach)
+
+
+@functools.cache
+def _block_dtype(inputs: int, outputs: int) -> np.dtype:
+    fields = [
+        ("centre", np.float32, (inputs, LANES)),
+        ("inverse_width", np.float32, (inputs, LANES)),
+        ("weight", np.float32, (outputs, LANES)),
+        ("value", np.float32, (LANES,)),
+        ("mean_error", np.float32, (LANES,)),
+        ("mean_square_error", np.float32, (LANES,)),
+    ]
+    layout: Any = dict(np.dtype(fields).fields or {})
+    layout["rows"] = np.dtype((np.float32, (2 * inputs + outputs + 3, LANES))), 0
+    return np.dtype(layout, align=True)
+
+
+@functools.cache
+def _box_dtype(inputs: int) -> np.dtype:
+    sides = [(side, np.float32, (inputs, LANES)) for side in ("low", "high", "inverse_width")]
+    return np.dtype([*sides, ("stale", np.int64), ("pad", np.uint8, 56)], align=True)
+
+
+def _new_boxes(count: int, inputs: int) -> Array:
+    boxes = aligned_zeros((blocks_for(count),), _box_dtype(inputs))
+    boxes["low"], boxes["high"], boxes["inverse_width"] = NOWHERE, -NOWHERE, NOWHERE
+    return boxes
+
+
+def new_firing(rules: RuleBase, *shape: int) -> Array:
+    """Allocate room for `fire` to list every block, with any leading axes.
+
+    Each entry names a `block` and holds `phi`, the firing of its rules. The first has the `count`.
+    """
+    return aligned_zeros((*shape, len(rules.blocks)), _ENTRY)
+
+
+@helper
+def listed(firing: Array) -> Iterable[Record]:
+    """Return the entries of a firing list."""
+    return each(firing, 0, firing[0].count)
+
+
+@helper
+def offset(block: Record, i: int, x: Array) -> Vector:
+    """Return (x_i - μ_ij) / σ_ij."""
+    return (x[i] - load(block.centre, i)) * load(block.inverse_width, i)
+
+
+@helper
+def _square_distance(block: Record, x: Array) -> Vector:
+    distance = offset(block, 0, x) * offset(block, 0, x)
+    for i in range(1, len(block.centre)):
+        distance += offset(block, i, x) * offset(block, i, x)
+    return distance
+
+
+@helper
+def _boxes_near(box: Record, count: int, x: Array, limit: float, in_widths: bool) -> int:
+    """Return a bit for each of `count` columns, unless all in its box lies beyond `limit`."""
+    bound = broadcast(-0.0)
+    for i in range(len(box.low)):
+        gap = greater(load(box.low, i), lesser(load(box.high, i), x[i])) - x[i]
+        gap = gap * load(box.inverse_width, i) if in_widths else gap
+        bound += gap * gap
+    return ((1 << min(count, LANES)) - 1) & ~bits_less(limit, bound)
+
+
+@helper
+def fold_near(
+    rules: RuleBase,
+    x: Array,
+    limit: float,
+    in_widths: bool,
+    visit: Callable[..., Result],
+    result: Result,
+    context: Any,
+) -> Result:
+    """Set `result = visit(result, block, b, x, context)` for each block near `x`, in order.
+
+    Those are the blocks that may have a centre within the square distance `limit`.
+    """
+    blocks = blocks_for(rules.size[0])
+    groups, first = blocks_for(blocks), 0
+    while first < groups:
+        near_groups = 1
+        if groups > 1:
+            region = rules.regions[np.uint64(first // LANES)]
+            near_groups = _boxes_near(region, groups - first, x, limit, in_widths)
+        while near_groups:
+            group = first + trailing_zeros(near_groups)
+            near_groups &= near_groups - 1
+            box = rules.boxes[np.uint64(group)]
+            near = _boxes_near(box, blocks - group * LANES, x, limit, in_widths)
+            while near:
+                b = np.uint64(group * LANES + trailing_zeros(near))
+                near &= near - 1
+                result = visit(result, rules.blocks[b], b, x, context)
+        first += LANES
+    return result
+
+
+@helper
+def _fire_block(sums: Any, block: Record, b: int, x: Array, context: Any) -> Any:
+    (count, strength, least), (firing, reach, shift) = sums, context
+    distance = _square_distance(block, x)
+    least = lesser(distance, least)
+    if shift > 0:  # At a vast distance, rounding could leave it far below 0.
+        distance = greater(0, distance - shift)
+    # Among many inputs, most boxes that are near hold no rule that is.
+    if len(block.centre) > 2 and bits_less(reach, distance) == ALL_COLUMNS:
+        return count, strength, least
+    phi = if_less(reach, distance, 0, exp2(distance * _POWER_PER_DISTANCE))
+    firing[count].block = b
+    store(firing[count].phi, 0, phi)
+    return count + np.uint64(1), strength + phi, least
+
+
+@helper
+def _fire_blocks(
+    rules: RuleBase, x: Array, firing: Array, limit: float, shift: float
+) -> tuple[float, float]:
+    """Fire the blocks within `limit` of `x`, with `shift` taken off each distance."""
+    sums = np.uint64(0), broadcast(1e-30), broadcast(np.inf)
+    sums = fold_near(rules, x, limit, True, _fire_block, sums, (firing, rules.reach, shift))
+    firing[0].count, strength, least = sums
+    return total(strength), lowest(least)
+
+
+@kernel
+def fire(rules: RuleBase, x: Array, firing: Array) -> tuple[float, float]:
+    """List φ_j = exp(-d_j / 2), where d_j = Σ_i (x_i - μ_ij)² / σ_ij² (eq. 2), in `firing`.
+
+    Return Σφ and the least d_j. Far from every rule, all φ are scaled up so that the largest is 1:
+    normalising cancels the scale, and never meets 0 / 0.
+    """
+    limit, shift = f32(rules.reach), f32(0)
+    strength, nearest = _fire_blocks(rules, x, firing, limit, shift)
+    # Only beside a strong rule is what the cut leaves out negligible.
+    if rarely(not f32(2) * nearest < limit):
+        # Search farther until a rule turns up, and then again if a nearer one does.
+        while nearest != shift or (nearest == np.inf and limit < np.inf):
+            shift = nearest
+            limit = max(limit, shift + f32(rules.reach)) if shift < np.inf else f32(4) * limit
+            strength, nearest = _fire_blocks(rules, x, firing, limit, shift)
+    return strength, nearest
+
+
+@kernel
+def normalise(firing: Array, strength: float, share: Array) -> None:
+    """List Φ_j = φ_j / Σφ (eq. 3) in `share`, given the filled entries and Σφ from `fire`."""
+    scale, count = f32(1) / f32(strength), np.uint64(0)
+    for entry in listed(firing):
+        share[count].block = entry.block
+        store(share[count].phi, 0, load(entry.phi, 0) * scale)
+        count += np.uint64(1)
+    share[0].count = count
+
+
+@kernel
+def infer(rules: RuleBase, firing: Array, strength: float, outputs: Array) -> float:
+    """Fill `outputs` with A_k = Σ w_kj Φ_j and return V = Σ v_j Φ_j (eqs. 4 and 5).
+
+    Pass the filled entries and Σφ from `fire`.
+    """
+    value, sums = broadcast(0), stack_zeros(rules.blocks[0].weight)
+    for entry in listed(firing):
+        block, phi = rules.blocks[entry.block], load(entry.phi, 0)
+        value += phi * load(block.value, 0)
+        for k in range(len(sums)):
+            store(sums, k, load(sums, k) + phi * load(block.weight, k))
+    scale = f32(1) / f32(strength)
+    for k in range(len(sums)):
+        outputs[k] = total(load(sums, k)) * scale
+    return total(value) * scale

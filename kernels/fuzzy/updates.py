@@ -1,0 +1,147 @@
+"""How a rule base learns from one TD error δ.
+
+Equation numbers are those of Wang, Cheng and Yi (2006). `share` is always the list from
+`normalise`, for the input at which the step began. `trace` comes from `new_firing` too, but
+entry b holds the eligibility of block b, and its list names the blocks that are `live`.
+"""
+
+import numpy as np
+
+from ..compiler.jit import Array, Record, f32, helper, kernel, rarely
+from ..compiler.vectors import bits_less, broadcast, if_less, load, store, total
+from .layout import mark_stale
+from .rules import RuleBase, listed, offset
+
+# Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
+_TRACE_FLOOR = 1e-20
+# A block whose traces are all below this has faded.
+_TRACE_CUT = 1e-3
+
+
+@kernel
+def td_error(reward: float, gamma: float, value: float, next_value: float) -> float:
+    """Return δ = r + γV(x') - V(x) (eq. 7). Pass a `next_value` of 0 after termination."""
+    return f32(reward) + f32(gamma) * f32(next_value) - f32(value)
+
+
+@kernel
+def review(rules: RuleBase, share: Array, trace: Array) -> tuple[float, float]:
+    """Return V = v·Φ with the latest values, and the overlap e·Φ, for `update_critic`."""
+    value, overlap = broadcast(0), broadcast(0)
+    for entry in listed(share):
+        value += load(entry.phi, 0) * load(rules.blocks[entry.block].value, 0)
+        overlap += load(entry.phi, 0) * load(trace[entry.block].phi, 0)
+    return total(value), total(overlap)
+
+
+@helper
+def _forget(eligibility: Record) -> None:
+    store(eligibility.phi, 0, broadcast(0))
+    eligibility.live = False
+
+
+@kernel
+def update_critic(
+    rules: RuleBase,
+    share: Array,
+    trace: Array,
+    rate: float,
+    decay: float,
+    error: float,
+    drift: float,
+    overlap: float,
+) -> None:
+    """Take a step of true online TD(λ) (van Seijen and Sutton, 2014) on the values and `trace`.
+
+    With α the `rate`, γλ the `decay`, and `drift` how far the last update moved V at this input:
+    e = γλ·e + (1 - αγλ·overlap) Φ, then v += α (δ + drift) e - α·drift·Φ. With no decay this is
+    eq. 8, v += αδΦ.
+    """
+    novelty, change = f32(1) - rate * decay * overlap, rate * (error + drift)
+    live = np.uint64(trace[0].count)
+    for entry in listed(trace):
+        value, eligibility = rules.blocks[entry.block].value, trace[entry.block].phi
+        faded = load(eligibility, 0) * decay + _TRACE_FLOOR
+        store(eligibility, 0, faded)
+        store(value, 0, load(value, 0) + change * faded)
+    for entry in listed(share):
+        value, phi, own = rules.blocks[entry.block].value, load(entry.phi, 0), trace[entry.block]
+        store(own.phi, 0, load(own.phi, 0) + novelty * phi)
+        store(value, 0, load(value, 0) + (change * novelty - rate * drift) * phi)
+        if rarely(not own.live):
+            own.live, trace[live].block = True, entry.block
+            live += np.uint64(1)
+    trace[0].count = live
+
+
+@kernel
+def prune_trace(trace: Array) -> None:
+    """Forget the blocks whose eligibility has faded, so that `update_critic` skips them."""
+    live = np.uint64(0)
+    for entry in listed(trace):
+        if bits_less(_TRACE_CUT, load(trace[entry.block].phi, 0)):
+            trace[live].block = entry.block
+            live += np.uint64(1)
+        else:
+            _forget(trace[entry.block])
+    trace[0].count = live
+
+
+@kernel
+def clear_trace(trace: Array) -> None:
+    """Forget all eligibility, as at the start of an episode."""
+    for entry in listed(trace):
+        _forget(trace[entry.block])
+    trace[0].count = 0
+
+
+@kernel
+def update_actor(rules: RuleBase, share: Array, output: int, change: float) -> None:
+    """Set w_kj += change·Φ_j for one output k, where `change` is α_a·δ (eq. 9)."""
+    for entry in listed(share):
+        weight = rules.blocks[entry.block].weight
+        store(weight, output, load(weight, output) + change * load(entry.phi, 0))
+
+
+@kernel
+def track_errors(rules: RuleBase, share: Array, error: float, rate: float) -> None:
+    """Move each rule's f_j towards δ and g_j towards δ², by rate·Φ_j (eqs. 10 and 11)."""
+    for entry in listed(share):
+        block, pull = rules.blocks[entry.block], rate * load(entry.phi, 0)
+        mean, mean_square = load(block.mean_error, 0), load(block.mean_square_error, 0)
+        store(block.mean_error, 0, mean + pull * (error - mean))
+        store(block.mean_square_error, 0, mean_square + pull * (error * error - mean_square))
+
+
+@kernel
+def update_shapes(
+    rules: RuleBase,
+    share: Array,
+    x: Array,
+    value: float,
+    printed_output: int,
+    centre_change: float,
+    width_change: float,
+    min_width: float,
+) -> None:
+    """Move centres and widths (eqs. 18 and 19). The changes are η_μ·δ and η_σ·δ.
+
+    μ_ij += centre_change·s_j (x_i - μ_ij) / σ_ij², and
+    σ_ij += width_change·s_j (x_i - μ_ij)² / σ_ij³ but no lower than `min_width`.
+    With a `printed_output` of -1, s_j = Φ_j (v_j - V), which gives the gradient of V. With k, it is
+    w_kj Φ_j (1 - Φ_j), as printed. Call `fit_boxes` before the rules have moved far.
+    """
+    for entry in listed(share):
+        block, phi = rules.blocks[entry.block], load(entry.phi, 0)
+        mark_stale(rules, entry.block)
+        if printed_output < 0:
+            sensitivity = phi * (load(block.value, 0) - value)
+        else:
+            sensitivity = load(block.weight, printed_output) * phi * (1 - phi)
+        pull, stretch = sensitivity * centre_change, sensitivity * width_change
+        for i in range(len(block.centre)):
+            inverse_width = load(block.inverse_width, i)
+            slope = offset(block, i, x) * inverse_width
+            growth, least = 1 + stretch * (slope * slope), inverse_width * min_width
+            store(block.centre, i, load(block.centre, i) + pull * slope)
+            store(block.inverse_width, i, inverse_width / if_less(growth, least, least, growth))

@@ -1,0 +1,1 @@
+"""Perceptrons, and the learners that are made of them."""

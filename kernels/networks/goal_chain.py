@@ -1,0 +1,77 @@
+"""HL-ADP's goal networks and critic, as one differentiable chain (Lin and Li, 2017, eqs. 6-10).
+
+`chain` is `new_mlp(units, inputs + actions + 1, 1, L + 1)`. Network 0 is the critic, and network m
+is goal m. Each takes the state x, the action u and the signal of the network above it, which is 0
+for the top one. The critic's output J is linear, and each goal's s_m is squashed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler.jit import Array, f32, helper, kernel
+from ..compiler.vectors import LANES, aligned_zeros
+from .mlp import backward, forward, input_gradient, squash
+
+
+class ChainPass(NamedTuple):
+    """One pass through a chain. Each array is float32, with the network on its first axis."""
+
+    inputs: Array
+    hidden: Array
+    signals: Array
+    """J, then s_1 to s_L, then the 0 that the top network takes."""
+    errors: Array
+    """(networks, 1): the gradient at each network's linear output."""
+    delta: Array
+
+
+def new_pass(chain: Array) -> ChainPass:
+    networks, blocks, inputs = chain["input"].shape[:3]
+    return ChainPass(
+        inputs=np.zeros((networks, inputs), np.float32),
+        hidden=aligned_zeros((networks, blocks * LANES)),
+        signals=np.zeros(networks + 1, np.float32),
+        errors=np.zeros((networks, 1), np.float32),
+        delta=aligned_zeros((networks, blocks * LANES)),
+    )
+
+
+@kernel
+def chain_forward(chain: Array, x: Array, u: Array, work: ChainPass) -> float:
+    """Fill `work` from the top goal down to the critic, and return J."""
+    for m in range(len(chain) - 1, -1, -1):
+        inputs, output = work.inputs[m], work.errors[m]
+        for i in range(len(x)):
+            inputs[i] = x[i]
+        for k in range(len(u)):
+            inputs[len(x) + k] = u[k]
+        inputs[len(x) + len(u)] = work.signals[m + 1]
+        forward(chain[m], inputs, work.hidden[m], output)
+        work.signals[m] = squash(output[0]) if m > 0 else output[0]
+    return work.signals[0]
+
+
+@helper
+def signal_slope(work: ChainPass, m: int) -> float:
+    """Return how fast network m's signal changes with its linear output."""
+    return f32(0.5) - f32(0.5) * work.signals[m] * work.signals[m] if m > 0 else f32(1)
+
+
+@kernel
+def chain_backward(chain: Array, work: ChainPass) -> None:
+    """After `chain_forward`, fill the `errors` and `delta` of every network with gradients of J."""
+    above = f32(1)
+    for m in range(len(chain)):
+        work.errors[m, 0] = above * signal_slope(work, m)
+        backward(chain[m], work.hidden[m], work.errors[m], work.delta[m])
+        above = input_gradient(chain[m], work.delta[m], work.inputs.shape[1] - 1)
+
+
+@kernel
+def chain_input_gradient(chain: Array, work: ChainPass, i: int) -> float:
+    """After `chain_backward`, return ∂J/∂x_i by every path. Past the end of x, i counts into u."""
+    gradient = f32(0)
+    for m in range(len(chain)):
+        gradient += input_gradient(chain[m], work.delta[m], i)
+    return gradient

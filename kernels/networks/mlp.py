@@ -1,0 +1,158 @@
+"""Perceptrons with one hidden layer, vectorised over its units. Kernels do not check shapes.
+
+A network is an array of records, each a block of `LANES` hidden units. Its outputs are linear, and
+it has no biases: give it a constant input. `hidden` and `delta` are contiguous float32 arrays with
+an entry for each unit, and `x` is a float32 array of the inputs.
+"""
+
+import math
+
+import numpy as np
+
+from ..compiler.jit import Array, f32, helper, kernel
+from ..compiler.vectors import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    blocks_for,
+    broadcast,
+    exp2,
+    if_less,
+    inverse_sqrt,
+    lesser,
+    load,
+    lowest,
+    stack_zeros,
+    store,
+    total,
+)
+
+MLP_FIELDS = "input", "output", "input_power", "output_power"
+
+# Added to each square gradient, which keeps its mean clear of 0 and of slow denormal numbers.
+_LEAST_POWER = 1e-16
+
+
+def new_mlp(units: int, inputs: int, outputs: int, *shape: int) -> Array:
+    """Allocate networks with zero weights, with any leading axes.
+
+    A block has the weights `input` (inputs, LANES) and `output` (outputs, LANES), and RMSProp's
+    mean square gradient of each. Spare units keep zero weights, and so never learn.
+    """
+    rows = inputs, outputs, inputs, outputs
+    fields = [(name, np.float32, (n, LANES)) for name, n in zip(MLP_FIELDS, rows, strict=True)]
+    return aligned_zeros((*shape, blocks_for(units)), np.dtype(fields, align=True))
+
+
+@kernel
+def squash(z: float) -> float:
+    """Return (1 - e^-z) / (1 + e^-z). Its slope at the result y is (1 - y²) / 2."""
+    return f32(2) / (f32(1) + math.exp(-f32(z))) - f32(1)
+
+
+@helper
+def _squash_vector(z: Vector) -> Vector:
+    power = lesser(30, z * (-1 / math.log(2)))
+    return 2 / (1 + exp2(if_less(power, -30, -30, power))) - 1
+
+
+@kernel
+def forward(mlp: Array, x: Array, hidden: Array, outputs: Array) -> None:
+    """Fill `hidden` with squash(W₁x), and `outputs` with W₂·hidden."""
+    sums = stack_zeros(mlp[0].output)
+    for b in range(len(mlp)):
+        # Two sums halve the chain of dependent additions.
+        block, even, odd = mlp[b], broadcast(0), broadcast(0)
+        for i in range(len(block.input)):
+            even, odd = odd, even + x[i] * load(block.input, i)
+        activity = _squash_vector(even + odd)
+        store(hidden, b, activity)
+        for k in range(len(sums)):
+            store(sums, k, load(sums, k) + activity * load(block.output, k))
+    for k in range(len(sums)):
+        outputs[k] = total(load(sums, k))
+
+
+@kernel
+def backward(mlp: Array, hidden: Array, errors: Array, delta: Array) -> None:
+    """Given ∂E/∂outputs in `errors`, fill `delta` with ∂E/∂(W₁x).
+
+    The gradients of the weights are then ∂E/∂W₁ = delta·xᵀ and ∂E/∂W₂ = errors·hiddenᵀ.
+    """
+    for b in range(len(mlp)):
+        block, pull, activity = mlp[b], broadcast(0), load(hidden, b)
+        for k in range(len(block.output)):
+            pull += errors[k] * load(block.output, k)
+        store(delta, b, pull * (0.5 - 0.5 * activity * activity))
+
+
+@kernel
+def input_gradient(mlp: Array, delta: Array, i: int) -> float:
+    """Return ∂E/∂x_i, given `delta` from `backward`."""
+    pull = broadcast(0)
+    for b in range(len(mlp)):
+        pull += load(delta, b) * load(mlp[b].input, i)
+    return total(pull)
+
+
+@kernel
+def sgd_step(mlp: Array, x: Array, hidden: Array, errors: Array, delta: Array, rate: float) -> None:
+    """Move every weight by `rate` times its gradient, downhill."""
+    for b in range(len(mlp)):
+        block, change, activity = mlp[b], rate * load(delta, b), rate * load(hidden, b)
+        for i in range(len(block.input)):
+            store(block.input, i, load(block.input, i) - x[i] * change)
+        for k in range(len(block.output)):
+            store(block.output, k, load(block.output, k) - errors[k] * activity)
+
+
+@helper
+def _rmsprop_row(
+    weights: Array, powers: Array, row: int, gradient: Vector, rate: float, memory: float
+) -> None:
+    square = gradient * gradient + _LEAST_POWER
+    power = square + memory * (load(powers, row) - square)
+    store(powers, row, power)
+    store(weights, row, load(weights, row) - rate * gradient * inverse_sqrt(power))
+
+
+@kernel
+def rmsprop_step(
+    mlp: Array, x: Array, hidden: Array, errors: Array, delta: Array, rate: float, memory: float
+) -> None:
+    """Move every weight downhill by `rate` times its gradient over the gradient's running RMS.
+
+    Each step keeps the share `memory` of the mean square.
+    """
+    for b in range(len(mlp)):
+        block, pull, activity = mlp[b], load(delta, b), load(hidden, b)
+        for i in range(len(block.input)):
+            _rmsprop_row(block.input, block.input_power, i, x[i] * pull, rate, memory)
+        for k in range(len(block.output)):
+            _rmsprop_row(block.output, block.output_power, k, errors[k] * activity, rate, memory)
+
+
+@helper
+def _largest(weights: Array, so_far: Vector) -> Vector:
+    for row in range(len(weights)):
+        square = load(weights, row) * load(weights, row)
+        so_far = if_less(so_far, square, square, so_far)
+    return so_far
+
+
+@helper
+def _rescale(weights: Array, scale: float) -> None:
+    for row in range(len(weights)):
+        store(weights, row, load(weights, row) * scale)
+
+
+@kernel
+def limit_weights(mlp: Array, limit: float) -> None:
+    """Divide a layer by its largest weight if that exceeds `limit` (Si and Wang, 2001)."""
+    inputs, outputs = broadcast(0), broadcast(0)
+    for block in mlp:
+        inputs, outputs = _largest(block.input, inputs), _largest(block.output, outputs)
+    largest_input, largest_output = math.sqrt(-lowest(0 - inputs)), math.sqrt(-lowest(0 - outputs))
+    for block in mlp:
+        _rescale(block.input, 1 / largest_input if largest_input > limit else 1)
+        _rescale(block.output, 1 / largest_output if largest_output > limit else 1)

@@ -1,0 +1,1 @@
+"""Road networks: cells, junctions, signals, detectors and classical controllers."""

@@ -1,0 +1,164 @@
+"""One fuzzy rule as an IF-THEN sentence, and back. docs/policies.md gives the grammar."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcritic.kernels import Spaces
+from fastcritic.kernels.compiler.jit import Array
+
+_TERMS = "very low", "low", "medium", "high", "very high"
+"""Each names a fifth of an input's range."""
+
+# The weight of a rule's choice, unless given. Stronger advice is slow to unlearn where it is wrong.
+_PREFERENCE = 0.5
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_SPREAD = r"(?:±|\+-|\+/-)"
+
+
+class Rule(NamedTuple):
+    centre: Array
+    width: Array
+    weights: Array
+    value: float
+
+
+def action_names(spaces: Spaces) -> tuple[str, ...]:
+    """Return the simulator's names for its choices or dimensions, or else numbered ones."""
+    first = spaces.first_choice
+    return spaces.action_names or tuple(f"action {first + k}" for k in range(spaces.outputs))
+
+
+def is_sentence(text: str) -> bool:
+    """Tell text that holds a rule from the name of a file."""
+    return re.search(r"(?im)^\s*if\s.*\sthen\s", text) is not None
+
+
+def write_sentence(spaces: Spaces, rule: Rule) -> str:
+    conditions = []
+    for i in np.flatnonzero(np.isfinite(rule.width)).tolist():
+        low, span = spaces.low[i], spaces.high[i] - spaces.low[i]
+        term = _TERMS[int(np.clip((rule.centre[i] - low) / span * 5, 0, 4))]
+        amount = f"{_rounded(rule.centre[i], span)} ± {rule.width[i]:.3g} {_unit(spaces.units, i)}"
+        conditions.append(f"{spaces.names[i]} is {term} ({amount.strip()})")
+    if spaces.choices:
+        action = action_names(spaces)[rule.weights.argmax()]
+        details = "weights " + " ".join(f"{weight:.4g}" for weight in rule.weights) + ", "
+    else:
+        spans, details = np.subtract(spaces.action_high, spaces.action_low), ""
+        action = " AND ".join(
+            f"{name} is {_rounded(rule.weights[k], spans[k])} {_unit(spaces.action_units, k)}"
+            for k, name in enumerate(action_names(spaces))
+        )
+    condition = " AND ".join(conditions) or "anything"
+    return " ".join(f"IF {condition} THEN {action} [{details}value {rule.value:.4g}]".split())
+
+
+def read_sentence(spaces: Spaces, sentence: str) -> Rule:
+    reader = _Reader(sentence)
+    reader.expect(r"if\b", "IF")
+    centre, width = _read_conditions(spaces, reader)
+    reader.expect(r",? ?then\b", "AND or THEN")
+    weights = _read_choice(spaces, reader) if spaces.choices else _read_amounts(spaces, reader)
+    value = reader.take(rf"\[? ?value ({_NUMBER}) ?\]")
+    reader.expect(r"\.? ?(#.*)?$", "the end of the rule")
+    return Rule(centre, width, weights, float(value[1]) if value else 0.0)
+
+
+class _Reader:
+    """Takes a sentence apart from the left, whatever its spacing and letter case."""
+
+    def __init__(self, sentence: str) -> None:
+        self._rest = " ".join(sentence.split())
+
+    def take(self, pattern: str) -> re.Match[str] | None:
+        if found := re.match(pattern, self._rest, re.IGNORECASE):
+            self._rest = self._rest[found.end() :].lstrip()
+        return found
+
+    def expect(self, pattern: str, what: str) -> re.Match[str]:
+        if found := self.take(pattern):
+            return found
+        raise self._error(what)
+
+    def word(self, text: str) -> bool:
+        return bool(self.take(re.escape(" ".join(text.split())) + r"(?!\w)"))
+
+    def choose(self, names: Sequence[str]) -> int:
+        """Try the longest first, as one name may start with another."""
+        for index in sorted(range(len(names)), key=lambda index: -len(names[index])):
+            if self.word(names[index]):
+                return index
+        raise self._error(f"one of {', '.join(names)}")
+
+    def _error(self, expected: str) -> ValueError:
+        return ValueError(f"expected {expected}, not {self._rest[:30] or 'the end'!r}")
+
+
+def _read_conditions(spaces: Spaces, reader: _Reader) -> tuple[Array, Array]:
+    centre, width = np.add(spaces.low, spaces.high) / 2, np.full(spaces.inputs, np.inf)
+    more = not reader.take(r"anything(?=,? then\b)")
+    while more:
+        i = reader.choose(spaces.names)
+        if np.isfinite(width[i]):
+            raise ValueError(f"{spaces.names[i]} comes twice")
+        centre[i], width[i] = _read_membership(spaces, i, reader)
+        more = reader.word("and")
+    return centre, width
+
+
+def _read_membership(spaces: Spaces, i: int, reader: _Reader) -> tuple[float, float]:
+    """Read `is high`, `is about 0.3 ± 0.1 m` or both, in which case the numbers count."""
+    reader.expect(r"is\b", "IS")
+    fifth = (spaces.high[i] - spaces.low[i]) / 5
+    term = reader.take(rf"({'|'.join(_TERMS)})\b")
+    bracket = reader.take(r"\(")
+    if term and not bracket:
+        return spaces.low[i] + (_TERMS.index(term[1].lower()) + 0.5) * fifth, fifth / 2
+    pattern = rf"(?:about )?({_NUMBER})(?: ?{_SPREAD} ?({_NUMBER}))?"
+    centre, width = reader.expect(pattern, f"a number or one of {', '.join(_TERMS)}").groups()
+    if width and not 0 < float(width) < math.inf:
+        raise ValueError(f"the width of {spaces.names[i]} must be above 0")
+    reader.word(_unit(spaces.units, i))
+    if bracket:
+        reader.expect(r"\)", "a closing bracket")
+    return float(centre), float(width) if width else fifth / 2
+
+
+def _read_choice(spaces: Spaces, reader: _Reader) -> Array:
+    choice = reader.choose(names := action_names(spaces))
+    listed = reader.take(rf"\[ ?weights((?: {_NUMBER})+) ?(?:,|\])")
+    usual = _PREFERENCE * np.eye(len(names))[choice]
+    weights = np.array(listed[1].split(), float) if listed else usual
+    if len(weights) != len(names):
+        raise ValueError(f"there are {len(weights)} weights for {len(names)} choices")
+    if weights[choice] < weights.max():
+        favourite = names[weights.argmax()]
+        raise ValueError(
+            f"the weights favour {favourite}, not {names[choice]}; drop or change them"
+        )
+    return weights
+
+
+def _read_amounts(spaces: Spaces, reader: _Reader) -> Array:
+    """A dimension that goes unnamed rests in the middle of its range."""
+    amounts, more = np.add(spaces.action_low, spaces.action_high) / 2, True
+    while more:
+        k = reader.choose(action_names(spaces))
+        amounts[k] = float(reader.expect(rf"is ({_NUMBER})", "IS and a number")[1])
+        reader.word(_unit(spaces.action_units, k))
+        more = reader.word("and")
+    return amounts
+
+
+def _unit(units: Sequence[str], index: int) -> str:
+    return units[index] if units else ""
+
+
+def _rounded(amount: float, span: float) -> str:
+    """Keep enough decimals to place an amount within a thousandth of its range."""
+    return f"{amount:z.{max(3 - math.floor(math.log10(span)), 0)}f}"

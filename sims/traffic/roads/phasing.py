@@ -1,0 +1,159 @@
+"""Fitting signals to a layout: the movements that each phase serves, and what its detectors see."""
+
+import heapq
+from collections.abc import Mapping
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.traffic.ctm import Network
+from fastcritic.kernels.traffic.detectors import MEASURES, SERVED, TRIBUTARY, Detectors
+from fastcritic.kernels.traffic.signals import MAX_PHASES
+from fastcritic.sims.traffic.roads.layout import OUTSIDE, Layout, lay_out, movements_by_turn
+from fastcritic.sims.traffic.roads.scenario import Junction, Scenario, Turn
+
+_ALWAYS_GREEN = 2**64 - 1
+# A signal watches every road that ends within this many seconds' drive of its stop lines.
+_WATCHED_SECONDS = 15
+
+
+class Phasing(NamedTuple):
+    junctions: dict[str, Junction]
+    movements: Array
+    """The layout's, with their `green` and `home`."""
+    leads: Array
+    """For each group, the seconds from its end to the signal that watches it."""
+    detectors: Detectors
+
+
+def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) -> Phasing:
+    """Phase each signal by the stages of its programme, or else by its first so many phases."""
+    layout = scenario.derived(lay_out)
+    junctions = {
+        name: _by_stages(name, j)
+        if programmed and j.programme
+        else _by_first(scenario, name, j, most_phases)
+        for name, j in layout.signals.items()
+    }
+    movements, numbers = layout.network.movements.copy(), movements_by_turn(layout.turns)
+    green: dict[Turn, int] = {}
+    homes: dict[Turn, int] = {}
+    served = []
+    for name, junction in junctions.items():
+        phases = [scenario.turns_named(name, phase) & numbers.keys() for phase in junction.phases]
+        always = scenario.turns_named(name, junction.always_green) | set.intersection(*phases)
+        phases = [phase - always for phase in phases]
+        for bit, phase in enumerate(phases):
+            green |= {turn: green.get(turn, 0) | 1 << bit for turn in phase}
+            served.append(sorted(m for turn in phase for m in numbers[turn]))
+        green |= dict.fromkeys(always, _ALWAYS_GREEN)
+        homes |= _homes(phases)
+
+    def otherwise(source: str, target: str) -> int:
+        return 0 if target != OUTSIDE and scenario.roads[source].end in junctions else _ALWAYS_GREEN
+
+    movements["green"] = [green.get(turn) or otherwise(*turn) for turn in layout.turns]
+    movements["home"] = [homes.get(turn, -1) for turn in layout.turns]
+    leads, tributaries = _tributaries(layout)
+    detectors = _detectors(
+        layout.network._replace(movements=movements), junctions, served, tributaries
+    )
+    return Phasing(junctions, movements, leads, detectors)
+
+
+def _by_stages(name: str, junction: Junction) -> Junction:
+    """A programme spells out its own clearances, and nothing may cut it short."""
+    stages = junction.programme
+    if len(stages) > MAX_PHASES:
+        raise ValueError(f"junctions.{name}: its own plan has more than {MAX_PHASES} stages")
+    own = {"phases": [stage.green for stage in stages], "plan": [stage.seconds for stage in stages]}
+    free = {"clearance": 0, "min_green": 0, "max_red": np.inf, "order": "free"}
+    return junction.model_copy(update=own | free)
+
+
+def _by_first(scenario: Scenario, name: str, junction: Junction, count: int | None) -> Junction:
+    kept, dropped = junction.phases[:count], junction.phases[count:] if count else []
+    served = scenario.turns_named(name, chain(junction.always_green, *kept)) if dropped else set()
+    if lost := sorted(scenario.turns_named(name, chain(*dropped)) - served):
+        raise ValueError(
+            f"junctions.{name}: its first {count} phases leave out '{' > '.join(lost[0])}'"
+        )
+    return junction.model_copy(
+        update={"phases": kept, "plan": junction.plan[:count], "programme": []}
+    )
+
+
+def _homes(phases: list[set[Turn]]) -> dict[Turn, int]:
+    """Give each turn a phase that serves it, using few phases so that max_red forces few."""
+    homes: dict[Turn, int] = {}
+    while any(phases):
+        widest = max(phases, key=len)
+        homes |= dict.fromkeys(widest, phases.index(widest))
+        phases = [phase - widest for phase in phases]
+    return homes
+
+
+def _tributaries(layout: Layout) -> tuple[Array, Array]:
+    """Walk back from the signals through junctions without one, nearest roads first."""
+    network, signalled = layout.network, int(layout.group_ranges[-1])
+    groups, movements = network.groups, network.movements
+    leads, links = np.zeros(len(groups)), []
+    frontier = [(0.0, g) for g in range(signalled) if signalled < network.approaches]
+    rank: dict[int, int] = {}
+    while frontier:
+        lead, g = heapq.heappop(frontier)
+        if g in rank:
+            continue
+        rank[g], leads[g], group = len(rank), lead, groups[g]
+        road, behind = network.roads[group["road"]], lead + float(group["free_time"])
+        feeders = network.feeders[road["first_feeder"] : road["end_feeder"]]
+        for movement in movements[feeders] if behind < _WATCHED_SECONDS else ():
+            source = int(movement["group"])
+            if source >= signalled and source not in rank:
+                heapq.heappush(frontier, (behind, source))
+                links.append((source, g, movement["share"] * group["share"]))
+
+    links.sort(key=lambda link: -rank[link[0]])
+    source_of, target_of, shares = np.array(links).reshape(-1, 3).T
+    tributaries = np.zeros(len(links), TRIBUTARY)
+    places = groups[["block", "column"]]
+    tributaries[["block", "column"]] = places[source_of.astype(int)]
+    tributaries[["to_block", "to_column"]], tributaries["share"] = (
+        places[target_of.astype(int)],
+        shares,
+    )
+    return leads, tributaries
+
+
+def _detectors(
+    network: Network, junctions: Mapping[str, Junction], lists: list[list[int]], tributaries: Array
+) -> Detectors:
+    """`lists` holds the movements that each phase serves, signal after signal."""
+    listed = [m for phase in lists for m in phase]
+    movements = network.movements[listed]
+    groups, served = network.groups[movements["group"]], np.zeros(len(movements), SERVED)
+    served[["block", "column"]] = groups[["block", "column"]]
+    served[["green", "target", "share"]] = movements[["green", "target", "share"]]
+    served["protected"] = served["green"] & ~_opposed(network)[listed]
+    served["capacity"] = groups["capacity"]
+    served["lanes"], served["per_lane"] = movements["share"] * groups["lanes"], 1 / groups["lanes"]
+    queueing = network.groups["road"][: network.approaches]
+    return Detectors(
+        near_seconds=0.0,
+        served=served,
+        starts=np.cumsum([0, *map(len, lists)], dtype=np.uint32),
+        tributaries=tributaries,
+        inner_roads=np.intersect1d(served["target"], queueing),
+        ahead=np.zeros(len(network.roads), np.float32),
+        measures=np.zeros(max(len(j.phases) for j in junctions.values()) + 1, MEASURES),
+    )
+
+
+def _opposed(network: Network) -> Array:
+    """Return, for each movement, a bit for each phase in which one of its rivals is green."""
+    movements, phases = network.movements, np.zeros(len(network.movements), np.uint64)
+    yielding = np.arange(len(movements)).repeat(movements["end_rival"] - movements["first_rival"])
+    np.bitwise_or.at(phases, yielding, movements["green"][network.rivals])
+    return phases

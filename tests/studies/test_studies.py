@@ -1,0 +1,389 @@
+import csv
+import dataclasses
+import json
+import shutil
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal, assert_equal
+from pytest import approx
+from run_files import contents
+
+import fastcritic
+from fastcritic.cli import main
+from fastcritic.runs import seed_job
+from fastcritic.storage.journal import claim
+from fastcritic.studies import controller_scores
+from fastcritic.studies.arms import expand
+from fastcritic.studies.plots import draw_task
+from fastcritic.studies.report import StudyReport
+from fastcritic.studies.study import as_study
+from fastcritic.support import intervals
+
+STUDY = """
+sims = ["mountain-car"]
+learners = ["fuzzy"]
+seeds = 8
+episodes = 60
+eval_every = 5
+
+[settings]
+sim.max_steps = 180
+
+[grid]
+critic_rate = [0.002, 0.76, 50]
+"""
+SMALL = {"sims": "mountain-car", "seeds": 3, "episodes": 20, "eval_every": 5, "fresh_seeds": 0}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "rates.toml").write_text(STUDY)
+    return fastcritic.sweep(folder / "rates.toml", folder / "out")
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr(StudyReport, "write", lambda report: None)
+
+
+@pytest.fixture
+def started_at(monkeypatch):
+    """Collects the seed and the count of episodes from which each seed's training starts."""
+    starts, initialise = [], seed_job.SeedTrainer.__init__
+
+    def watched(trainer, plan, slot, position, *rest):
+        starts.append((plan.seed + slot, position.episodes))
+        initialise(trainer, plan, slot, position, *rest)
+
+    monkeypatch.setattr(seed_job.SeedTrainer, "__init__", watched)
+    return starts
+
+
+def cells_of(text):
+    Path("study.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return expand(as_study("study.toml"))
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_statistics_follow_from_plain_training_runs(report):
+    options = {"seeds": 8, "episodes": 60, "eval_every": 5}
+    slow, usual = (
+        fastcritic.train(
+            "mountain-car", settings={"critic_rate": r, "sim.max_steps": 180}, **options
+        )
+        for r in (0.002, 0.76)
+    )
+    returns, row = usual.final["return"], report.rows[1]
+    assert row.iqm.value == approx(np.sort(returns)[2:6].mean())
+    assert returns.min() <= row.iqm.low < row.iqm.value < row.iqm.high <= returns.max()
+    assert row.success.value == np.mean(returns >= -110)
+    firsts = [
+        next((5 * (n + 1) for n, score in enumerate(curve) if score >= -110), np.inf)
+        for curve in usual.evaluations["return"]
+    ]
+    assert row.episodes_to_solve.value == sorted(firsts)[4]
+    gains = returns - slow.final["return"]
+    margin = 2.3646 * gains.std(ddof=1) / 8**0.5  # Student's t for 7 degrees of freedom.
+    assert row.difference == approx(
+        (gains.mean(), gains.mean() - margin, gains.mean() + margin), 1e-3
+    )
+    assert [row.verdict for row in report.rows[:2]] == ["baseline", "better"]
+
+
+def test_a_diverged_seed_counts_as_the_worst_score(report):
+    baseline, _, runaway = report.rows
+    assert (runaway.iqm, runaway.success.value, runaway.outcome.diverged.sum()) == (None, 0, 8)
+    assert runaway.difference.value == approx(-180 - baseline.outcome.final["return"].mean())
+
+
+def test_the_best_setting_is_scored_again_on_seeds_that_did_not_choose_it(report):
+    baseline, best = report.rescored
+    assert [baseline.cell.setting, best.cell.setting] == ["critic_rate=0.002", "critic_rate=0.76"]
+    assert not set(best.cell.plan.seed_numbers) & set(range(8))
+    options = {"seed": best.cell.plan.seed, "seeds": 8, "episodes": 60}
+    again = fastcritic.train("mountain-car", settings=best.cell.settings, **options)
+    assert_array_equal(best.outcome.final["return"], again.final["return"])
+
+
+def test_the_files_say_what_the_report_does(report):
+    summary, seeds = (read_csv(report.folder / name) for name in ("summary.csv", "seeds.csv"))
+    assert [line["stage"] for line in summary] == ["search"] * 3 + ["fresh"] * 2
+    assert float(summary[1]["iqm_low"]) == report.rows[1].iqm.low
+    assert (summary[2]["iqm"], summary[2]["episodes_to_solve"]) == ("", "")
+    run = fastcritic.load(report.folder / summary[1]["file"])
+    assert [float(line["return"]) for line in seeds[8:16]] == run.final["return"].tolist()
+    assert float(summary[1]["rules"]) == run.episodes["rules"][:, -1].mean()
+    assert f"{report.rows[1].iqm.value:.2f} [" in (report.folder / "report.md").read_text()
+    assert (report.folder / "task-1.png").read_bytes()[1:4] == b"PNG"
+    greedy = draw_task(report.rows).axes[2].lines[1]
+    assert_array_equal(greedy.get_ydata(), np.median(run.evaluations["return"], axis=0))
+
+
+def test_paired_differences_find_nothing_as_often_as_they_claim():
+    noise = np.random.default_rng(0).normal(size=(400, 4))
+    assert 0.025 < np.mean([intervals.paired_mean(row)[1] < 0.05 for row in noise]) < 0.075
+    assert intervals.paired_mean([0, 0, 0]) == ((0, 0, 0), 1)
+
+
+def test_running_again_does_only_what_is_missing(started_at, no_report):
+    def sweep(**changes):
+        started_at.clear()
+        return fastcritic.sweep(SMALL | changes, "out", threads=1)
+
+    sweep()
+    assert started_at == [(0, 0), (1, 0), (2, 0)]
+    sweep()
+    sweep(seeds=2)
+    assert started_at == []
+    sweep(grid={"gamma": [fastcritic.FuzzyActorCritic().gamma, 0.9]})
+    assert len(started_at) == 3
+    sweep(seeds=5)
+    assert started_at == [(3, 0), (4, 0)]
+    (row,) = sweep(seeds=6, episodes=45).rows
+    assert started_at == [*((seed, 20) for seed in range(5)), (5, 0)]
+    whole = fastcritic.train("mountain-car", seeds=6, episodes=45, eval_every=5, record="none")
+    assert_equal(contents(row.outcome.path), contents(whole))
+
+
+def test_an_interrupted_study_goes_on_where_it_stopped(started_at, no_report, monkeypatch):
+    study, train = SMALL | {"grid": {"gamma": [0.9, 0.99]}}, seed_job.SeedTrainer.train
+
+    def interrupted_at_the_fifth(trainer):
+        if len(started_at) == 5:
+            raise KeyboardInterrupt
+        return train(trainer)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as stop:  # noqa: PT012
+        patch.setattr(seed_job.SeedTrainer, "train", interrupted_at_the_fifth)
+        patch.setattr("fastcritic.support.workers._TURN_SECONDS", 60)
+        fastcritic.sweep(study, "out", threads=1)
+    assert stop.value.__notes__ == ["the work so far is kept: run the study again to go on"]
+    started_at.clear()
+    resumed = fastcritic.sweep(study, "out", threads=1)
+    assert started_at == [(1, 0), (2, 0)]
+    assert resumed.summary() == fastcritic.sweep(study, "whole").summary()
+
+
+def test_controllers_are_paired_with_learners_and_tuned_once(monkeypatch, no_report):
+    given, evaluate = [], controller_scores.evaluate
+
+    def watched(sim, **options):
+        given.append((options["seed"], options["seeds"], options["settings"]))
+        return evaluate(sim, **options)
+
+    monkeypatch.setattr(controller_scores, "evaluate", watched)
+    study = SMALL | {"sims": "intersection", "learners": "hladp", "controllers": "webster"}
+    study |= {"episodes": 2, "final_episodes": 2, "baseline": "webster"}
+    fastcritic.sweep(study, "out")
+    learned, timed = fastcritic.sweep(study | {"seeds": 5}, "out").rows
+    direct = fastcritic.evaluate("intersection", controller="webster", seeds=5, episodes=2)
+    assert given == [(0, 3, {}), (3, 2, direct.extra["tuned"])]
+    delays = [entry["delay"] for entry in direct.runs]
+    assert (timed.verdict, timed.outcome.final["delay"].tolist()) == ("baseline", delays)
+    assert learned.difference.value == approx(np.mean(learned.outcome.final["delay"] - delays))
+
+
+def test_a_setting_goes_to_the_methods_that_have_it():
+    cells = cells_of("""
+        sims = ["intersection", "mountain-car"]
+        learners = ["fuzzy", "hladp"]
+        controllers = ["actuated"]
+        settings = { gamma = 0.5, hladp.gamma = 0.6 }
+        grid = { units = [4, 8] }
+        variants.near = { actuated.sim.near = 9 }
+    """)
+    assert [(cell.task.label, cell.label) for cell in cells[:5]] == [
+        ("intersection", label)
+        for label in ("fuzzy", "hladp units=4", "hladp units=8", "actuated", "actuated near")
+    ]
+    assert [cell.plan.learner.gamma for cell in cells[5:]] == [0.5, 0.6, 0.6]
+    assert (cells[4].plan.sim.near, cells[2].plan.learner.units) == (9, 8)
+
+
+def test_other_dynamics_are_another_task_and_are_not_compared(no_report):
+    report = fastcritic.sweep(SMALL | {"grid": {"sim.gravity": [0.001, 0.003]}}, "out")
+    assert [(row.cell.task.label, row.verdict) for row in report.rows] == [
+        ("mountain-car sim.gravity=0.001", "baseline"),
+        ("mountain-car sim.gravity=0.003", "baseline"),
+    ]
+
+
+def test_a_random_search_covers_its_ranges_and_keeps_its_draws_as_it_grows():
+    text = """
+        sims = "mountain-car"
+        samples = {}
+        [random]
+        actor_rate = {{ low = 1e-4, high = 1, log = true }}
+        max_rules = {{ low = 30, high = 32, integer = true }}
+        sum_on_merge = [true, false]
+    """
+    learners = [cell.plan.learner for cell in cells_of(text.format(200))]
+    rates = np.log10([learner.actor_rate for learner in learners])
+    assert np.histogram(rates, 4, (-4, 0))[0] == approx([50] * 4, abs=20)
+    assert {learner.max_rules for learner in learners} == {30, 31, 32}
+    assert {learner.sum_on_merge for learner in learners} == {True, False}
+    assert [cell.plan.learner for cell in cells_of(text.format(7))] == learners[:7]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        STUDY.encode("utf-8-sig"),
+        STUDY.encode("utf-16"),
+        STUDY.replace("\n", "  \r\n\r\n").encode(),
+        f"# café\n{STUDY}".encode("cp1252"),
+        STUDY.replace("\n", "\r").encode(),
+        STUDY.upper().encode(),
+        STUDY.replace('["fuzzy"]', '"Fuzzy"').replace("sim.max_steps", '"sim.max_steps"').encode(),
+    ],
+)
+def test_a_study_reads_the_same_however_it_was_saved(saved):
+    described = [(cell.task, cell.label, cell.file_name) for cell in cells_of(STUDY)]
+    assert [(cell.task, cell.label, cell.file_name) for cell in cells_of(saved)] == described
+
+
+@pytest.mark.parametrize(
+    ("line", "targets"),
+    [("", [-110, 475]), ("target = 5", [5, 5]), ("target.Cart-Pole = 5", [-110, 5])],
+)
+def test_a_target_is_for_every_simulator_or_for_one(line, targets):
+    cells = cells_of(f"sims = ['mountain-car', 'cart-pole']\n{line}")
+    assert [cell.task.target for cell in cells] == targets
+
+
+def test_a_scenario_is_found_from_the_studys_own_folder():
+    Path("studies/nets").mkdir(parents=True)
+    shutil.copy(files("fastcritic.data") / "intersection.toml", "studies/nets/Town.toml")
+    Path("studies/town.toml").write_text(r"sims = ['nets\Town.toml']")
+    (cell,) = expand(as_study("studies/town.toml"))
+    assert (cell.method, cell.task.metric, cell.task.sign) == ("hladp", "delay", -1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sim = 'mountain-car'", "did you mean 'sims'"),
+        ("sims = 'mountain-cart'", "did you mean 'mountain-car'"),
+        ("sims = []", "at least 1"),
+        ("sims = ['cart-pole', 'Cart-Pole']", "twice"),
+        ("sims = [", "study.toml"),
+        ("episode = 5", "did you mean 'episodes'"),
+        ("seeds = 0", "seeds=0"),
+        ("seeds = 3\nSeeds = 4", "letter case"),
+        ("learners = 'fuzy'", "did you mean 'fuzzy'"),
+        ("controllers = 'actuated'", "need a traffic scenario"),
+        ("grid.gama = [1]", "did you mean 'gamma'"),
+        ("grid.sim.gravty = [0]", "did you mean 'sim.gravity'"),
+        ("variants.x.fuzy.gamma = 1", "did you mean 'fuzzy.gamma'"),
+        ("grid.gamma = 0.9", "should be a list"),
+        ("grid.gamma = [0.9, 2]", "gamma=2"),
+        ("grid.gamma = [1]\nsettings.gamma = 1", "two places"),
+        ("grid.gamma = [1]\nvariants.x.gamma = 1", "two places"),
+        ("random.gamma = { low = 0, hihg = 1 }", "did you mean 'high'"),
+        ("random.gamma = { low = 0, high = 1, log = true }", "above 0"),
+        ("random.gamma = 1", "low and high"),
+        ("samples = 5", "no table [random]"),
+        ("metric = 'retrun'", "did you mean 'return'"),
+        ("metric = 'steps'", "needs better"),
+        ("baseline = 'fuzy'", "did you mean 'fuzzy'"),
+        ("target = ''", "valid number"),
+        ("seeds =\xa05", r"'seeds =\xa05'"),
+        ("target.mountaincar = 1", "did you mean 'mountain-car'"),
+        (f"grid.noise = {[*range(200)]}\ngrid.overlap = {[*range(200)]}", "40,000 combinations"),
+        ("seeds = 1_000_000\nepisodes = 1_000_000_000", "of disk"),
+    ],
+)
+def test_a_bad_study_gets_one_line_and_leaves_nothing(text, cause, capsys):
+    Path("study.toml").write_text(
+        text if text.startswith("sim") else f"sims = 'mountain-car'\n{text}"
+    )
+    with pytest.raises(SystemExit, match="2"):
+        main(["sweep", "study.toml", "--out", "out"])
+    errors = capsys.readouterr().err
+    assert cause in errors
+    assert (errors.count("\n"), Path("out").exists()) == (1, False)
+
+
+def test_a_users_names_stay_text(capsys):
+    name = r"=1+1 | $\nonsense$"
+    Path("study.toml").write_text(
+        f"sims = 'mountain-car'\nepisodes = 2\nvariants.'{name}'.noise = 0"
+    )
+    main(["sweep", "study.toml", "--out", "out", "--json"])
+    assert json.loads(capsys.readouterr().out)["rows"][1]["setting"] == name
+    assert read_csv(Path("out/summary.csv"))[1]["setting"] == f"'{name}"
+    assert r"=1+1 \| $" in Path("out/report.md").read_text()
+
+
+def test_a_folder_is_refused_if_it_is_in_use_or_holds_anothers_report():
+    Path("out").mkdir()
+    with (
+        claim(Path("out/runs"), Path("out")),
+        pytest.raises(FileExistsError, match="being written"),
+    ):
+        fastcritic.sweep(SMALL, "out")
+    Path("out/report.md").write_text("precious")
+    with pytest.raises(FileExistsError, match="not from a study"):
+        fastcritic.sweep(SMALL, "out")
+    assert Path("out/report.md").read_text() == "precious"
+
+
+def test_a_run_that_was_extended_by_hand_is_not_taken_for_the_studys(no_report):
+    (row,) = fastcritic.sweep(SMALL, "out").rows
+    fastcritic.resume(row.outcome.path, episodes=30)
+    with pytest.raises(ValueError, match="changed outside"):
+        fastcritic.sweep(SMALL, "out")
+
+
+def test_every_shipped_study_compares_settings_that_differ():
+    shipped = list((files("fastcritic.data") / "studies").iterdir())
+    assert shipped
+    for path in shipped:
+        cells = expand(as_study(path.stem))
+        assert len({cell.file_name for cell in cells}) == len(cells) > 1
+
+
+def test_a_gymnasium_task_takes_its_options_and_has_its_threshold():
+    cells = cells_of("""
+        sims = "gym:MountainCar-v0"
+        settings.sim = { low = [-2, -1], high = [2, 1] }
+        grid.sim.goal_velocity = [0, 0.01]
+    """)
+    assert [cell.plan.sim.options["goal_velocity"] for cell in cells] == [0, 0.01]
+    assert {(cell.plan.sim.spaces.low, cell.task.target) for cell in cells} == {((-2, -1), -110)}
+
+
+def test_rules_and_environments_are_found_from_the_studys_own_folder(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("studies").mkdir()
+    Path("studies/hill.py").write_text(
+        "import gymnasium as g; g.register('Hill-v0', g.spec('MountainCar-v0').entry_point)"
+    )
+    Path("studies/car.rules").write_text(rule := "IF anything THEN action 1")
+    Path("studies/s.toml").write_text("sims = 'gym:hill:Hill-v0'\nsettings.rules = 'car.rules'")
+    (cell,) = expand(as_study("studies/s.toml"))
+    assert (cell.plan.sim.id, cell.plan.learner.rules) == ("Hill-v0", (rule,))
+
+
+def test_a_grid_in_python_may_hold_arrays_and_ranges():
+    grid = {"gamma": np.linspace(0.5, 0.9, 2), "max_rules": range(8, 10), "noise": (0,)}
+    settings = [cell.settings for cell in expand(as_study(SMALL | {"grid": grid}))]
+    assert json.dumps(settings[3]) == '{"gamma": 0.9, "max_rules": 9, "noise": 0}'
+
+
+def test_the_report_says_when_rows_trained_for_different_lengths(report):
+    first, second = report.rows[:2]
+    cell = dataclasses.replace(second.cell, plan=second.cell.plan.lasting(4000))
+    longer = dataclasses.replace(second, outcome=second.outcome._replace(cell=cell))
+    mixed = StudyReport("mixed", report.folder, [first, longer], [])
+    assert ("4,000 |" in str(mixed), "episodes |" in str(report)) == (True, False)
+    assert [record["episodes"] for record in mixed.summary()] == [60, 4000]
