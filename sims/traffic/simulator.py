@@ -10,41 +10,28 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fastcritic.kernels import LANES, Spaces, Timings, TrafficState, aligned_zeros
+from fastcritic.kernels import LANES, Spaces, TrafficState, aligned_zeros
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.traffic import simulator as kernel, views
+from fastcritic.kernels.traffic import simulator as kernel
 from fastcritic.kernels.traffic.ctm import Network
-from fastcritic.kernels.traffic.signals import SIGNAL
 from fastcritic.kernels.traffic.simulator import CENSUS_SECONDS, TOTALS, TRAFFIC_METRICS, Demand
 from fastcritic.sims.base import Simulator
 from fastcritic.sims.traffic.defaults import network_defaults
 from fastcritic.sims.traffic.readers.scenario_files import read_scenario
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
 from fastcritic.sims.traffic.roads.layout import Layout, lay_out
-from fastcritic.sims.traffic.roads.phasing import Phasing, make_phasing
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Scenario, Seconds
+from fastcritic.sims.traffic.roads.phasing import Phasing
+from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Scenario
 from fastcritic.sims.traffic.roads.timetable import Timetable, make_timetable
+from fastcritic.sims.traffic.signalling import Signalling, SignalSettings
 
-View = Literal["detailed", "relative", "compact", "phases", "clock", "programme"]
-
-_RELATIVE_VIEWS = {
-    "detailed": views.DETAILED_INPUTS,
-    "relative": views.RELATIVE_INPUTS,
-    "compact": views.COMPACT_INPUTS,
-}
-_VIEWS = dict.fromkeys(_RELATIVE_VIEWS, views.RELATIVE_VIEW) | {
-    "phases": views.PHASES_VIEW,
-    "clock": views.CLOCK_VIEW,
-    "programme": views.CLOCK_VIEW,
-}
 _ARRIVALS = {"random": kernel.RANDOM, "steady": kernel.STEADY, "recorded": kernel.RECORDED}
-_TIMES = "clearance", "startup", "min_green", "max_red"
 _MOST_COUNTS = 2**28
 # So many cells take as long to step as a group, and so many groups a few times as long as learning.
 _CELLS_PER_GROUP, _GROUPS_PER_SIGNAL = 40, 200
 
 
-class Traffic(Simulator, CachedModel):
+class Traffic(Simulator, SignalSettings, CachedModel):
     """Any road network. In place of this name, give the path of a TOML, CityFlow or SUMO one."""
 
     name = "traffic"
@@ -66,25 +53,6 @@ class Traffic(Simulator, CachedModel):
     first, and is scored on the trips if there are any."""
     duration: int | None = Field(None, ge=1, le=LONGEST_RUN)
     """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
-    interval: int = Field(5, ge=1, le=600)
-    """Seconds between decisions."""
-    view: View = "detailed"
-    """What agents observe: detailed, relative or compact, to keep or switch; or phases, clock or
-    programme, to choose a phase."""
-    near: float = Field(5.0, gt=0, le=60)
-    """Vehicles count as near within this many seconds of the stop line."""
-    phases: int | None = Field(None, ge=1)
-    """Use only so many of each signal's phases, from the first."""
-    clearance: Seconds | None = None
-    """Seconds between greens, in place of the scenario's."""
-    startup: Seconds | None = None
-    """Seconds lost at the start of a green, in place of the scenario's."""
-    min_green: Seconds | None = None
-    """The shortest green, in place of the scenario's."""
-    max_red: Seconds | None = None
-    """The longest red, in place of the scenario's."""
-    order: Literal["free", "cyclic"] | None = None
-    """Whether phases must keep their order, in place of the scenario's."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -96,10 +64,7 @@ class Traffic(Simulator, CachedModel):
             raise ValueError("the episode is too long for this network; shorten sim.duration")
         if self.arrivals == "recorded" and not self.scenario.trips:
             raise ValueError("it has no recorded trips, so its arrivals are random or steady")
-        for name, signal in zip(self.layout.signals, self._signals, strict=True):
-            needed = (signal["phases"] - 1) * signal["hold"] + signal["clearance"]
-            if signal["phases"] > 1 and signal["max_red"] < needed:
-                raise ValueError(f"junctions.{name}: its phases need a max_red of {needed:g} s")
+        self.signalling.check()
         return self
 
     @property
@@ -119,8 +84,14 @@ class Traffic(Simulator, CachedModel):
         return self.scenario.derived(make_timetable, self.episode_seconds)
 
     @cached_property
+    def signalling(self) -> Signalling:
+        return Signalling(
+            self, self.scenario, self.timetable, self.demand_scale, self.episode_seconds
+        )
+
+    @property
     def phasing(self) -> Phasing:
-        return self.scenario.derived(make_phasing, self.view == "programme", self.phases)
+        return self.signalling.phasing
 
     @property
     def replays(self) -> bool:
@@ -147,7 +118,7 @@ class Traffic(Simulator, CachedModel):
 
     @property
     def spaces(self) -> Spaces:
-        return self._spaces
+        return self.signalling.spaces
 
     @property
     def usual_steps(self) -> int:
@@ -179,7 +150,7 @@ class Traffic(Simulator, CachedModel):
         arrivals = np.array([_ARRIVALS[self.arrivals or "random"]], np.int64)
         return TrafficState(
             network=network,
-            signals=self._signals.copy(),
+            signals=self.signalling.signals.copy(),
             demand=Demand(rates, np.cumsum(timetable.periods), departures, arrivals),
             detectors=detectors._replace(
                 near_seconds=self.near,
@@ -188,10 +159,10 @@ class Traffic(Simulator, CachedModel):
             ),
             totals=np.zeros(1, TOTALS),
             entered=np.zeros((self._censuses, network.approaches), np.float32),
-            deadlines=np.zeros(self._signals["phases"].max(), np.float32),
+            deadlines=np.zeros(self.signalling.signals["phases"].max(), np.float32),
             duration=self.episode_seconds,
             interval=self.interval,
-            view_kind=_VIEWS[self.view],
+            view_kind=self.signalling.view_kind,
         )
 
     def prepare(self, state: TrafficState, training: bool) -> None:
@@ -211,85 +182,6 @@ class Traffic(Simulator, CachedModel):
     @property
     def _censuses(self) -> int:
         return math.ceil(self.episode_seconds / CENSUS_SECONDS)
-
-    @cached_property
-    def _mean_flows(self) -> Array:
-        flows = np.average(self.timetable.flows, axis=0, weights=self.timetable.periods)
-        return flows * self.demand_scale
-
-    @cached_property
-    def _signals(self) -> Array:
-        layout, groups = self.layout, self.layout.network.groups
-        junctions = self.phasing.junctions.values()
-
-        def timing(name: str) -> list[Any]:
-            """A programme that is being followed keeps its own stages, whatever is set."""
-            own, is_spelt_out = getattr(self, name), name != "startup"
-            return [
-                getattr(j, name) if own is None or (j.programme and is_spelt_out) else own
-                for j in junctions
-            ]
-
-        signals = np.zeros(len(layout.signals), SIGNAL)
-        for name in _TIMES:
-            signals[name] = timing(name)
-        # A green that passed no vehicle would make nonsense of the maximum red.
-        least = np.where(np.isfinite(signals["max_red"]), signals["startup"] + 1, 0)
-        signals["min_green"] = np.maximum(signals["min_green"], least)
-        signals["cyclic"] = np.equal(timing("order"), "cyclic")
-        signals["phases"] = [len(junction.phases) for junction in junctions]
-        signals["first_phase"] = signals["phases"].cumsum() - signals["phases"]
-        steps = np.ceil((signals["clearance"] + signals["min_green"]) / self.interval)
-        signals["hold"] = np.maximum(steps, 1) * self.interval
-        first, end = layout.group_ranges[:-1], layout.group_ranges[1:]
-        signals["first_group"], signals["end_group"] = first, end
-        signals["first_movement"] = groups["first_movement"][first]
-        signals["end_movement"] = groups["end_movement"][end - 1]
-        arriving = np.add.reduceat(self._mean_flows[: end[-1]], first)
-        signals["mean_flow"] = np.maximum(arriving, 0.01)
-        return signals
-
-    @cached_property
-    def _spaces(self) -> Spaces:
-        signals = self._signals
-        if names := _RELATIVE_VIEWS.get(self.view):
-            return Spaces(names, (0.0,) * len(names), (1.0,) * len(names), 2, agents=len(signals))
-        phases = int(signals["phases"].max())
-        highs = {"time": self.episode_seconds, "phase": phases, "green time": 60}
-        if self.view == "phases":
-            highs |= {f"{name} {p}": 40 for p in range(phases) for name in views.PHASE_MEASURES}
-        bounds = (0.0,) * len(highs), tuple(map(float, highs.values()))
-        return Spaces(tuple(highs), *bounds, phases, agents=len(signals), timings=self._timings())
-
-    def _timings(self) -> Timings:
-        junctions, signals = self.phasing.junctions, self._signals
-        plan = np.full((len(signals), signals["phases"].max()), np.nan)
-        for row, junction in zip(plan, junctions.values(), strict=True):
-            row[: len(junction.plan)] = junction.plan
-        peak_flows = self.timetable.flows.max(axis=0) * self.demand_scale
-        is_needed = self._loads(np.ones_like(peak_flows), plan.shape) > 0
-        return Timings(
-            names=tuple(junctions),
-            phases=signals["phases"].astype(np.int64),
-            plan=plan,
-            offsets=np.array([junction.offset for junction in junctions.values()], np.int64),
-            optional=~is_needed
-            & is_needed.any(axis=1, keepdims=True)
-            & ~signals["cyclic"][:, None],
-            mean_loads=self._loads(self._mean_flows, plan.shape),
-            peak_loads=self._loads(peak_flows, plan.shape),
-            **{name: signals[name] for name in _TIMES},
-        )
-
-    def _loads(self, flows: Array, shape: tuple[int, ...]) -> Array:
-        """Return each phase's largest ratio of flow to capacity, over the groups it answers for."""
-        network, movements = self.layout.network, self.phasing.movements
-        movements = movements[movements["home"] >= 0]
-        ratios = flows[movements["group"]] / network.groups["capacity"][movements["group"]]
-        signal = np.searchsorted(self.layout.group_ranges, movements["group"], side="right") - 1
-        loads = np.zeros(shape)
-        np.maximum.at(loads, (signal, movements["home"]), ratios)
-        return loads
 
 
 def _paper_scenario() -> Scenario:

@@ -3,7 +3,6 @@
 import contextlib
 import tempfile
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -22,7 +21,8 @@ from fastcritic.learners.controllers import SumoActuated
 from fastcritic.sims import Simulator, Traffic
 from fastcritic.sims.traffic.readers.sumo_xml import read_config, sumo_module
 from fastcritic.traffic.sumo.detectors import SumoDetectors
-from fastcritic.traffic.sumo.programmes import as_actuated, change, check_switchable, sumo_source
+from fastcritic.traffic.sumo.lights import Lights
+from fastcritic.traffic.sumo.programmes import as_actuated, check_switchable, sumo_source
 
 _SUMO_DEFAULT_SEED, _SEED_STRIDE = 23423, 10_007
 _PREFIX = "fastcritic."
@@ -147,12 +147,12 @@ class SumoRollout:
     def _drive(self) -> tuple[float, int]:
         sim, sumo, totals = self._sim, self._sumo, self._state.totals[0]
         detectors, reward, steps = SumoDetectors(sumo, sim), 0.0, 0
-        changes: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        lights = Lights(sumo, sim, self._state, isinstance(self._learner, OwnPlan))
         for now in range(sim.episode_seconds):
-            if now % sim.interval == 0 and not isinstance(self._learner, OwnPlan):
-                self._switch(now, changes)
-            for name, state in changes.pop(now, {}).items():
-                sumo.trafficlight.setRedYellowGreenState(name, state)
+            if now % sim.interval == 0:
+                self._decide(now == 0)
+                self._obey()
+            lights.show(now)
             sumo.simulationStep(self._source.begin + now + 1)
             totals["time"] = now + 1
             is_last = now + 1 == sim.episode_seconds
@@ -164,24 +164,6 @@ class SumoRollout:
                 self._tell()
                 reward, steps = reward + self._exchange.reward.sum(), steps + 1
         return reward, steps
-
-    def _switch(self, now: int, changes: Mapping[int, dict[str, str]]) -> None:
-        """Let the agents decide, and note what each signal is to show, and from when."""
-        signals = self._state.signals
-        before = signals["phase"].copy()
-        self._decide(now == 0)
-        self._obey()
-        for (name, junction), old, signal in zip(
-            self._sim.phasing.junctions.items(), before, signals, strict=True
-        ):
-            assert junction.sumo
-            if now == 0 or signal["phase"] != old:
-                start, new = now, signal["phase"]
-                for state, seconds in change(
-                    junction, old, new, signal["clearance"] * (old != new)
-                ):
-                    changes[start][name], start = state, start + seconds
-                changes[start][name] = junction.sumo.states[new]
 
     def _take_totals(self, folder: Path) -> None:
         """SUMO's own accounts are exact, where the detectors only sample."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from fastcritic.sims.traffic.readers.routing import Route
 from fastcritic.sims.traffic.roads.layout import OUTSIDE
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Point, Timing, Turn, counts_within
+from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Point, Turn, counts_within
+from fastcritic.sims.traffic.roads.signal import Timing
 
 # A signal's turns and later trips' keep this many vehicles' share, so that they have lanes.
 _TOKEN_VEHICLES = 0.01

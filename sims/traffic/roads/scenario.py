@@ -4,42 +4,29 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import zip_longest
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     field_serializer,
     model_validator,
 )
 
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.traffic.signals import MAX_PHASES
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
-
-LONGEST_RUN = 7 * 24 * 3600
+from fastcritic.sims.traffic.roads.elements import LONGEST_RUN, Element, Span, Turn
+from fastcritic.sims.traffic.roads.signal import Signal, Timing
 
 Result = TypeVar("Result")
-Turn = tuple[str, str]
-"""From one road to another."""
 
-Seconds = Annotated[float, Field(ge=0, le=3600)]
-Span = Annotated[int, Field(ge=1, le=LONGEST_RUN)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, le=100_000)]
 Capacity = Annotated[float, Field(ge=100, le=4000)]
 Point = tuple[float, float]
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-
-
-class Element(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True
-    )
 
 
 class RoadDefaults(Element):
@@ -61,36 +48,8 @@ class Road(RoadDefaults):
     shape: list[Point] = []
 
 
-class Timing(Element):
-    clearance: Seconds = 3
-    startup: Seconds = 2
-    min_green: Seconds = 5
-    max_red: Seconds = 120
-    order: Literal["free", "cyclic"] = "free"
-
-
-class Stage(Element):
-    green: list[str]
-    seconds: Span
-
-
-class SumoSignal(Element):
-    """What SUMO shows for a junction's phases."""
-
-    states: list[str]
-    amber: Seconds
-    stranded: list[str] = []
-    """Lanes with traffic that has a green in the programme, and in none of these states."""
-
-
-class Junction(Timing):
-    phases: list[list[str]] = Field([], max_length=MAX_PHASES)
-    always_green: list[str] = []
+class Junction(Signal):
     give_way: dict[str, list[str]] = {}
-    plan: list[Seconds] = []
-    programme: list[Stage] = []
-    offset: int = Field(0, ge=0, le=LONGEST_RUN)
-    sumo: SumoSignal | None = None
 
 
 class Trips(Element):
@@ -288,14 +247,10 @@ class Scenario(Element, CachedModel):
         for name, junction in self.junctions.items():
             if name not in approached:
                 raise ValueError(f"junctions.{name}: no road leads to it")
-            if junction.plan and len(junction.plan) != len(junction.phases):
-                raise ValueError(f"junctions.{name}: its plan needs one green for each phase")
+            if fault := junction.fault():
+                raise ValueError(f"junctions.{name}: {fault}")
             for names in (*junction.phases, junction.always_green):
                 served |= self.turns_named(name, names)
-            if junction.programme and not junction.phases:
-                raise ValueError(f"junctions.{name}: it has a programme, so it needs phases")
-            if junction.sumo and len(junction.sumo.states) != len(junction.phases):
-                raise ValueError(f"junctions.{name}: it needs one SUMO state for each phase")
             for stage in junction.programme:
                 self.turns_named(name, stage.green)
             for turn, rivals in junction.give_way.items():
