@@ -13,6 +13,7 @@ from fastcritic.learners import Controller, Learner
 from fastcritic.registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from fastcritic.runs.seed_job import seed_jobs
 from fastcritic.sims import Simulator
+from fastcritic.storage.format import FORMAT_VERSION
 from fastcritic.storage.journal import journal_path
 from fastcritic.storage.resources import check_room, estimate_needs
 from fastcritic.storage.resuming import carried_over, warm_starts
@@ -108,7 +109,8 @@ def resume(
                 raise ValueError(
                     f"episodes={episodes} is the total for each seed, and {path} already has {done}"
                 )
-            same = writer.holds_work and plan.episodes == earlier.plan.episodes
+            is_current = earlier.format_version == FORMAT_VERSION
+            same = writer.holds_work and is_current and plan.episodes == earlier.plan.episodes
             written = journal_path(path).stat().st_size if same else 0
             check_room(path, [estimate_needs(plan, threads)], written)
             if writer.holds_work:

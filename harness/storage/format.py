@@ -8,7 +8,7 @@ from fastcritic import kernels
 from fastcritic.core.plan import Plan
 from fastcritic.core.rollout import episode_dtype, score_dtype
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ATTRIBUTES = "format_version", "plan", "versions", "seconds"
 
 LOGS = "episodes", "evaluations", "trajectories", "recorded"

@@ -22,6 +22,7 @@ from fastcritic.storage.format import DIVERGED, FORMAT_VERSION, STATE, Table, ta
 from fastcritic.storage.journal import journal_path
 from fastcritic.storage.journal_index import JournalIndex
 from fastcritic.storage.merge import merged
+from fastcritic.storage.migrations import migrated
 from fastcritic.storage.resources import check_memory
 
 BLOCK_VALUES = 2**18
@@ -61,6 +62,7 @@ class Run:
     ) -> None:
         self.path, self.plan, self._file, self._journal = path, plan, file, journal
         self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+        self.format_version = int(file.attrs["format_version"])
         self.seconds = float(file.attrs["seconds"])
         self.seeds = plan.seed_numbers
         self.tables = {
@@ -241,7 +243,7 @@ def _read_plan(path: Path, attributes: Mapping[str, Any]) -> Plan:
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has format {version}, which needs a newer fastcritic")
     try:
-        return Plan.from_json(attributes["plan"])
+        return Plan.from_json(migrated(attributes["plan"], int(version)))
     except ValueError as error:
         raise ValueError(f"cannot open {path}: {error}") from None
 
