@@ -6,7 +6,9 @@ from pathlib import Path
 
 from fastcritic.papers.fuzzy import reproduce_fuzzy
 from fastcritic.papers.hladp import reproduce_hladp
+from fastcritic.pictures.figures import save_figure
 from fastcritic.support.checks import check_output, look_up
+from fastcritic.support.files import write_file
 
 # Each takes a folder for its runs and a number of seeds, and returns Markdown and named figures.
 _PAPERS = {"fuzzy": (reproduce_fuzzy, 100), "hladp": (reproduce_hladp, 20)}
@@ -34,7 +36,7 @@ def reproduce(
         with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as runs:
             report, figures = experiments(Path(runs), seeds or default_seeds)
         for title, figure in figures.items():
-            figure.savefig(folder / f"{name}-{title}.png")
+            save_figure(figure, folder / f"{name}-{title}.png")
         pictures = "".join(f"\n![{title}]({name}-{title}.png)\n" for title in figures)
-        (folder / f"{name}.md").write_text(report + pictures, encoding="utf-8")
+        write_file(folder / f"{name}.md", report + pictures)
     return [folder / f"{name}.md" for name in papers]

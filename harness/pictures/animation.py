@@ -4,9 +4,9 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from fastcritic.core.rollout import Rollout, Stream, seed_rngs
+from fastcritic.pictures.figures import save_animation
 from fastcritic.pictures.scenes import Painter
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import check_ending, check_output
@@ -37,8 +37,5 @@ def animate(
     frames = []
     for n in np.linspace(0, len(steps) - 1, min(len(steps), _MOST_FRAMES), dtype=int):
         caption = f"step {n + 1}   return {returns[n]:.1f}   "
-        frame = painter.frame(steps["observation"][n], steps["action"][n], caption)
-        frames.append(Image.fromarray(frame))
-    frames[0].save(
-        out, save_all=True, append_images=frames[1:], duration=_FRAME_MILLISECONDS, loop=0
-    )
+        frames.append(painter.frame(steps["observation"][n], steps["action"][n], caption))
+    save_animation(frames, out, _FRAME_MILLISECONDS)

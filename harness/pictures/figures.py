@@ -1,19 +1,34 @@
 """What every picture needs: a figure, labels, and a path to go to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
+from fastcritic.kernels.compiler.jit import Array
 from fastcritic.support.checks import check_ending, check_output
+from fastcritic.support.files import atomic_file
 
 
 def check_picture(out: str | PathLike[str] | None, force: bool) -> None:
     if out is not None:
         check_ending(out, ".png", ".pdf", ".svg")
         check_output(Path(out), force)
+
+
+def save_figure(figure: Figure, out: str | PathLike[str]) -> None:
+    with atomic_file(out) as file:
+        figure.savefig(file, format=Path(out).suffix[1:].lower())
+
+
+def save_animation(frames: Iterable[Array], out: str | PathLike[str], milliseconds: int) -> None:
+    """Save RGB frames as a GIF that shows each for this long, and loops."""
+    first, *rest = map(Image.fromarray, frames)
+    with atomic_file(out) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0)
 
 
 def new_figure(panels: int, columns: int = 4) -> tuple[Figure, list[Axes]]:

@@ -16,7 +16,7 @@ from fastcritic.core.policy import Policy
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import FuzzyActorCritic, Rules
 from fastcritic.learners.fuzzy.sentences import action_names
-from fastcritic.pictures.figures import check_picture, labelled, new_figure, plain
+from fastcritic.pictures.figures import check_picture, labelled, new_figure, plain, save_figure
 from fastcritic.policies.readable import recent_observations, rules
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import look_up
@@ -111,7 +111,7 @@ def plot_policy(
         for i, ax in enumerate(axes[maps + 1 :]):
             draw_memberships(ax, base, i)
     if out is not None:
-        figure.savefig(out)
+        save_figure(figure, out)
     return figure
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.pictures.episodes import episode_panels
-from fastcritic.pictures.figures import check_picture, new_figure, plain
+from fastcritic.pictures.figures import check_picture, new_figure, plain, save_figure
 from fastcritic.storage.run import BLOCK_VALUES, Run, as_run
 
 _CURVE_POINTS = 500
@@ -36,7 +36,7 @@ def plot(
     for ax, draw in zip(axes[len(curves) :], panels, strict=True):
         draw(ax)
     if out is not None:
-        figure.savefig(out)
+        save_figure(figure, out)
     return figure
 
 

@@ -18,6 +18,7 @@ from fastcritic.learners import HLADP, FuzzyActorCritic
 from fastcritic.learners.fuzzy.sentences import action_names
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import check_ending, check_output
+from fastcritic.support.files import write_file
 
 
 def export(
@@ -39,7 +40,7 @@ def export(
     text = "".join(_sections(language)[part] for part in ("head", model, actions))
     declared = (_DECLARATIONS[language](name, value, prefix) for name, value in constants.items())
     fields = {"legend": _legend(policy, language), "constants": "\n".join(declared)}
-    path.write_text(Template(text).substitute(fields, p=prefix, P=prefix.upper()), "ascii")
+    write_file(path, Template(text).substitute(fields, p=prefix, P=prefix.upper()))
 
 
 def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:

@@ -16,7 +16,7 @@ from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.hosted import HostedState
 from fastcritic.kernels.core.trees import named_arrays
 from fastcritic.storage.format import LOGS, tables
-from fastcritic.storage.journal import atomic_file
+from fastcritic.support.files import atomic_file
 
 _SUFFIX = ".bookmark"
 
@@ -40,7 +40,8 @@ class Bookmarks:
         pieces = [piece for name in LOGS for piece in rows.get(name, ())]
         counts = [sum(map(len, rows.get(name, ()))) for name in LOGS]
         header = [*_identity(key, rollout), size_of(rollout.learner_state), *counts]
-        with atomic_file(self._path(key[0])) as file:
+        path = self._path(key[0])
+        with atomic_file(path, path.with_name(f"{path.name}.scratch")) as file:
             np.save(file, header)
             # Bare bytes, as an archive's checksums take longer than the disk does.
             for array in (*_changing(rollout, loose), *pieces):

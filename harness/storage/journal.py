@@ -5,23 +5,24 @@ journal, with ordinary I/O. Each part holds the new rows of the seeds that advan
 checkpoints, so any prefix of the parts is a consistent run.
 """
 
-import contextlib
-import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from fastcritic.storage.parts import Entry, sync, write_part
+from fastcritic.storage.parts import Entry, write_part
+from fastcritic.support.files import atomic_file, followed
 
 _COMMIT_SECONDS = 1.0
 _COMMIT_BYTES = 8 * 2**20
 
 
 def parts_folder(path: Path) -> Path:
+    """It lies beside the file itself, so that every symlink to a run finds the same lock."""
+    path = followed(path)
     return path.with_name(path.name + ".parts")
 
 
@@ -42,28 +43,9 @@ def claim(folder: Path, output: Path) -> BaseFileLock:
     return lock
 
 
-@contextlib.contextmanager
-def atomic_file(path: Path, scratch: Path | None = None) -> Iterator[BinaryIO]:
-    """Open a scratch file, and once it is written and safely on disk, rename it to `path`."""
-    scratch = scratch or path.with_name(path.name + ".scratch")
-    try:
-        with scratch.open("wb") as file:
-            yield file
-            sync(file)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-    if os.name == "posix":  # The rename is durable only once its folder is synced.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
 def create_journal(path: Path, attributes: Mapping[str, Any], entries: Iterable[Entry]) -> int:
     """Write a journal that starts with these entries, whole or not at all. Return its length."""
-    with atomic_file(path) as file:
+    with atomic_file(path, path.with_suffix(".scratch")) as file:
         batch, size = [], 0
         for entry in entries:
             batch.append(entry)

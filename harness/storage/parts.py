@@ -16,6 +16,7 @@ import numpy as np
 
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.storage.format import LOGS
+from fastcritic.support.files import sync
 
 _MAGIC = b"fcpart01"
 _FRAME = struct.Struct("<8sQQ")
@@ -107,11 +108,6 @@ def read_parts(file: BinaryIO) -> Iterator[Part]:
             position += len(listed) + _size(types, segments)
         yield Part(header["attributes"], tables, end)
         start = end
-
-
-def sync(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file.fileno())
 
 
 def _field_types(rows: Array) -> dict[str, np.dtype]:

@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.storage.parts import sync
+from fastcritic.support.files import sync
 
 _BLOCK_BYTES = 2**20
 _SYNC_BYTES = 32 * 2**20

@@ -20,7 +20,6 @@ from fastcritic.storage.checkpoints import Position
 from fastcritic.storage.format import FORMAT_VERSION, UNFINISHED
 from fastcritic.storage.journal import (
     Journal,
-    atomic_file,
     claim,
     create_journal,
     journal_path,
@@ -31,6 +30,7 @@ from fastcritic.storage.merge import merged
 from fastcritic.storage.parts import Entry, write_part
 from fastcritic.storage.resuming import position_of
 from fastcritic.storage.run import Run, open_journal
+from fastcritic.support.files import atomic_file
 from fastcritic.support.progress import Advance
 from fastcritic.support.workers import Job
 

@@ -9,7 +9,7 @@ from fastcritic.core.plan import Plan
 from fastcritic.plugins.classes import describe
 from fastcritic.registry import CONTROLLERS, restore
 from fastcritic.runs.evaluation import evaluate
-from fastcritic.storage.journal import atomic_file
+from fastcritic.support.files import atomic_file
 
 Scores = dict[str, Any]
 """`tuned` holds what tuning chose, and `runs` each seed's entry of a `Report`."""

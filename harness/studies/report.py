@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from fastcritic.core.reports import score_text, text_table
-from fastcritic.storage.journal import atomic_file
 from fastcritic.studies.plots import draw_task
 from fastcritic.studies.statistics import Row, by_task
+from fastcritic.support.files import atomic_file
 from fastcritic.support.intervals import Estimate
 
 REPORT_FILES = "report.md", "summary.csv", "seeds.csv", "task-[0-9]*.png"

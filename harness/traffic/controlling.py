@@ -10,6 +10,7 @@ from fastcritic.learners.controllers import SumoActuated, TimedController
 from fastcritic.registry import CONTROLLERS, fit_sim, make_learner, make_sim
 from fastcritic.sims import Simulator, Traffic
 from fastcritic.support.checks import check_output, look_up
+from fastcritic.support.files import write_file
 from fastcritic.traffic.sumo.programmes import as_programmes, sumo_source
 from fastcritic.traffic.tuning import tune
 
@@ -51,4 +52,4 @@ def check_export(
 def export_plan(sim: Simulator, plan: Learner, out: Path) -> None:
     assert isinstance(sim, Traffic)
     assert isinstance(plan, TimedController)
-    out.write_bytes(as_programmes(sim, plan))
+    write_file(out, as_programmes(sim, plan))

@@ -11,13 +11,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
-from PIL import Image
 
 from fastcritic.core.rollout import Rollout, Stream, seed_rngs
 from fastcritic.kernels import LANES, TrafficState
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import Controller
-from fastcritic.pictures.figures import plain
+from fastcritic.pictures.figures import plain, save_animation, save_figure
 from fastcritic.pictures.scenes import Renderer, renderer
 from fastcritic.registry import SimLike, make_sim, split_settings
 from fastcritic.runs.evaluation import controlled
@@ -142,14 +141,14 @@ def density_map(
 
     if ending == ".gif":
         moments = _spaced(states, math.ceil(traffic.episode_seconds / _MOST_FRAMES))
-        first, *rest = (Image.fromarray(picture.frame(state, title)) for state in moments)
-        first.save(out, save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0)
+        frames = (picture.frame(state, title) for state in moments)
+        save_animation(frames, out, _FRAME_MILLISECONDS)
     else:
         total, count = np.zeros(1), 0
         for state in _spaced(states, min(5, traffic.episode_seconds)):
             total, count = total + picture.density(state), count + 1
         picture.show(total / count, f"{title}mean of {traffic.episode_seconds:,} s")
-        picture.figure.savefig(out)
+        save_figure(picture.figure, out)
 
 
 def _spaced(states: Iterator[TrafficState], seconds: int) -> Iterator[TrafficState]:
