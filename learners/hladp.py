@@ -8,7 +8,7 @@ from pydantic import Field
 
 from fastcritic.kernels import LANES, HladpState, Spaces, aligned_zeros, new_mlp, new_pass
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.networks.hladp import PROGRESS, moment_dtype
+from fastcritic.kernels.networks.hladp import PROGRESS, TALLY, moment_dtype
 from fastcritic.kernels.networks.mlp import MLP_FIELDS
 from fastcritic.learners.base import Learner, action_bounds, columns_first, input_scaling
 
@@ -132,9 +132,9 @@ class HLADP(Learner):
             action_bounds=action_bounds(spaces),
             moments=np.zeros((agents, 2), moment_dtype(spaces.inputs, outputs)),
             actor_hidden=aligned_zeros((agents, len(actor) * LANES)),
-            ahead=np.zeros((agents, self.goals + 2), np.float32),
+            signals=np.zeros((agents, self.goals), np.float32),
             work=new_pass(chain),
-            sums=np.zeros((self.goals + 2, 2)),
+            tallies=np.zeros(self.goals + 1, TALLY),
         )
         weights, in_use = self._weights(state), self._in_use
         if saved is None:

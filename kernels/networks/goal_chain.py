@@ -75,3 +75,21 @@ def chain_input_gradient(chain: Array, work: ChainPass, i: int) -> float:
     for m in range(len(chain)):
         gradient += input_gradient(chain[m], work.delta[m], i)
     return gradient
+
+
+@helper
+def printed_error(above: float, gamma: float, value: float, next_value: float) -> float:
+    """Return e_m = αJ(t) - [J(t-1) - s_m+1(t)] (eqs. 2-5). The critic's is that with s_1."""
+    return gamma * next_value + above - value
+
+
+@helper
+def critic_target(signal: float, gamma: float, next_value: float) -> float:
+    """Return s_1(t) + αJ(t), which J(t-1) should have been."""
+    return signal + gamma * next_value
+
+
+@helper
+def goal_target(above: float, memory: float, next_signal: float) -> float:
+    """Return (1 - β)·s_m+1(t) + β·s_m(t), which s_m(t-1) should have been. β is the `memory`."""
+    return (f32(1) - memory) * above + memory * next_signal

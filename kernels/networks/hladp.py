@@ -21,6 +21,9 @@ from .goal_chain import (
     chain_backward,
     chain_forward,
     chain_input_gradient,
+    critic_target,
+    goal_target,
+    printed_error,
     signal_slope,
 )
 from .mlp import (
@@ -32,11 +35,13 @@ from .mlp import (
     squash,
 )
 
-PROGRESS = record(i8="episodes decisions", f4="pace exploration")
+PROGRESS = record(i8="episodes decisions", f8="actor_loss", f4="pace exploration")
+TALLY = record(f8="loss signal", f4="miss")
+"""One network of the chain: its sums over the episode, and how far it was from its last target."""
 
 NOW, BEFORE = range(2)
-LOSS, SIGNAL = range(2)
-ACTOR = -1
+CRITIC = 0
+"""Its place in the chain. Goal m follows at place m."""
 
 # Where repeated updates on one step stop early, after Si and Wang (2001).
 _CRITIC_TOLERANCE, _ACTOR_TOLERANCE = 0.05, 0.005
@@ -47,11 +52,13 @@ def moment_dtype(inputs: int, outputs: int) -> np.dtype:
 
     `x` ends with the constant input. `logits` are the actor's outputs before squashing, `plain` is
     its action as the chain would take it, and `u` is that after exploration by the `draws`.
+    `value` is J of that action, and `outlook` is the J(t) that the critic learns from.
     """
     names = "logits", "plain", "draws", "u", "errors"
     vectors = [(name, np.float32, (outputs,)) for name in names]
-    scalars = [("value", np.float32), ("choice", np.int32), ("wandering", np.int32)]
-    return np.dtype([("x", np.float32, (inputs + 1,)), *vectors, *scalars], align=True)
+    scalars = [(name, np.float32) for name in ("value", "outlook")]
+    counts = [(name, np.int32) for name in ("choice", "wandering")]
+    return np.dtype([("x", np.float32, (inputs + 1,)), *vectors, *scalars, *counts], align=True)
 
 
 class HladpState(NamedTuple):
@@ -69,11 +76,11 @@ class HladpState(NamedTuple):
     """`moment_dtype` (agents, 2): NOW and BEFORE."""
     actor_hidden: Array
     """float32 (agents, units)."""
-    ahead: Array
-    """float32 (agents, L + 2): J and s_1 to s_L now, then the reward."""
+    signals: Array
+    """float32 (agents, L): s_1(t) to s_L(t), from the same pass as the `outlook`."""
     work: ChainPass
-    sums: Array
-    """float64 (L + 2, 2): the episode's LOSS and SIGNAL of each network, with the ACTOR last."""
+    tallies: Array
+    """`TALLY` records, one for each network of the chain."""
 
 
 @begin.register(HladpState)
@@ -87,8 +94,9 @@ def begin_hladp(learner: HladpState) -> None:
     for agent in range(len(learner.moments)):
         learner.moments[agent, NOW].wandering = 0
         learner.moments[agent, NOW].draws.fill(0)
-    for network in range(len(learner.sums)):
-        learner.sums[network, LOSS] = learner.sums[network, SIGNAL] = 0
+    progress.actor_loss = 0
+    for tally in learner.tallies:
+        tally.loss = tally.signal = 0
 
 
 @helper
@@ -124,9 +132,11 @@ def _choose(learner: HladpState, now: Record, allowed: Array, chance: float, rng
 
 
 @helper
-def _keep_signals(learner: HladpState, agent: int) -> None:
-    for m in range(len(learner.chain)):
-        learner.ahead[agent, m] = learner.work.signals[m]
+def _keep_outlook(learner: HladpState, agent: int) -> None:
+    """Take the chain's last pass as J(t) and s(t)."""
+    learner.moments[agent, NOW].outlook = learner.work.signals[CRITIC]
+    for goal in range(1, len(learner.chain)):
+        learner.signals[agent, goal - 1] = learner.work.signals[goal]
 
 
 @act.register(HladpState)
@@ -156,7 +166,7 @@ def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: boo
         now.value = chain_forward(learner.chain, now.x, now.u, learner.work)
         # The loop watches the value for divergence, which a broken actor would not otherwise reach.
         exchange.value[agent] = now.value if math.isfinite(now.logits.sum()) else np.nan
-        _keep_signals(learner, agent)
+        _keep_outlook(learner, agent)
 
 
 @helper
@@ -179,19 +189,19 @@ def _descend(
 def _errors_towards_best(learner: HladpState, agent: int, allowed: Array) -> float:
     """Pull the actor towards the critic's best choice, the harder the more that choice matters.
 
-    This leaves the best choice's signals in `ahead`, and returns the actor's loss.
+    This makes the best choice's pass the outlook, and returns the actor's loss.
     """
-    now, ahead = learner.moments[agent, NOW], learner.ahead[agent]
-    best, worst = now.choice, ahead[0]
+    now = learner.moments[agent, NOW]
+    best, worst = now.choice, now.outlook
     for k in range(len(now.u)):
         if allowed[k] and k != now.choice:
             _encode(k, now.errors)
             value = chain_forward(learner.chain, now.x, now.errors, learner.work)
             worst = min(worst, value)
-            if value > ahead[0]:
+            if value > now.outlook:
                 best = k
-                _keep_signals(learner, agent)
-    stake, loss = ahead[0] - worst, f32(0)
+                _keep_outlook(learner, agent)
+    stake, loss = now.outlook - worst, f32(0)
     for k in range(len(now.u)):
         miss = now.plain[k] - (f32(1) if k == best else f32(-1)) if allowed[k] else f32(0)
         now.errors[k] = stake * (miss + learner.settings[0].logit_penalty * now.logits[k])
@@ -204,7 +214,7 @@ def _errors_through_chain(learner: HladpState, agent: int) -> float:
     """Back-propagate J²/2, or -J, to the actor's outputs, and return that loss."""
     settings, now = learner.settings[0], learner.moments[agent, NOW]
     value = chain_forward(learner.chain, now.x, now.plain, learner.work)
-    _keep_signals(learner, agent)
+    _keep_outlook(learner, agent)
     chain_backward(learner.chain, learner.work)
     pull = value if settings.squared_objective else f32(-1)
     for k in range(len(now.u)):
@@ -224,7 +234,7 @@ def _train_actor(learner: HladpState, agent: int, allowed: Array) -> None:
             loss = _errors_towards_best(learner, agent, allowed)
         else:
             loss = _errors_through_chain(learner, agent)
-        learner.sums[ACTOR, LOSS] += loss if repeat == 0 else 0
+        learner.progress[0].actor_loss += loss if repeat == 0 else 0
         if loss == 0 or (repeat > 0 and loss < _ACTOR_TOLERANCE):
             break
         hidden = learner.actor_hidden[agent]
@@ -232,40 +242,59 @@ def _train_actor(learner: HladpState, agent: int, allowed: Array) -> None:
 
 
 @helper
-def _train_chain(learner: HladpState, agent: int, reward: float) -> float:
-    """Update the critic and the goals, and return the critic's TD error.
+def _from_above(learner: HladpState, agent: int, m: int, reward: float) -> float:
+    """Return s_m+1(t), which network m learns from. Above the top goal, that is the reward."""
+    return reward if m == len(learner.chain) - 1 else learner.signals[agent, m]
 
-    As printed (eqs. 2-5), e_m = αJ(t) - [J(t-1) - s_m+1(t)] is descended through J(t), with the
-    critic as m = 0. The semi-gradient instead moves J(t-1) towards s_1(t) + αJ(t), and s_m(t-1)
-    towards a blend of s_m+1(t) and s_m(t).
-    """
+
+@helper
+def _printed_errors(learner: HladpState, agent: int, reward: float) -> None:
+    """Descend each network's `printed_error` through J(t), after a pass at step t (eqs. 2-5)."""
+    gamma, work = learner.settings[0].gamma, learner.work
+    _keep_outlook(learner, agent)
+    chain_backward(learner.chain, work)
+    value, next_value = learner.moments[agent, BEFORE].value, learner.moments[agent, NOW].outlook
+    for m in range(len(learner.chain)):
+        error = printed_error(_from_above(learner, agent, m, reward), gamma, value, next_value)
+        learner.tallies[m].miss = error
+        work.errors[m, 0] *= gamma * error
+
+
+@helper
+def _semi_gradient_errors(learner: HladpState, agent: int, reward: float) -> None:
+    """Move each network's output towards its target, after a pass at step t-1."""
+    settings, work = learner.settings[0], learner.work
+    for m in range(len(learner.chain)):
+        above = _from_above(learner, agent, m, reward)
+        if m == CRITIC:
+            target = critic_target(above, settings.gamma, learner.moments[agent, NOW].outlook)
+        else:
+            target = goal_target(above, settings.goal_memory, learner.signals[agent, m - 1])
+        excess = work.signals[m] - (f32(0) if settings.costs_only and target > 0 else target)
+        learner.tallies[m].miss = -excess
+        work.errors[m, 0] = excess * signal_slope(work, m)
+
+
+@helper
+def _train_chain(learner: HladpState, agent: int, reward: float) -> float:
+    """Update the critic and the goals, and return the critic's TD error."""
     settings, chain, work = learner.settings[0], learner.chain, learner.work
-    before, ahead, top = learner.moments[agent, BEFORE], learner.ahead[agent], len(chain) - 1
-    moment = learner.moments[agent, BEFORE if settings.semi_gradient else NOW]
-    ahead[top + 1], td_error = reward, f32(0)
+    moment, td_error = learner.moments[agent, BEFORE if settings.semi_gradient else NOW], f32(0)
     for repeat in range(settings.critic_repeats):
         chain_forward(chain, moment.x, moment.u, work)
-        if not settings.semi_gradient:
-            _keep_signals(learner, agent)
-            chain_backward(chain, work)
-        worst = f32(0)
+        if settings.semi_gradient:
+            _semi_gradient_errors(learner, agent, reward)
+        else:
+            _printed_errors(learner, agent, reward)
+        td_error, worst = learner.tallies[CRITIC].miss if repeat == 0 else td_error, f32(0)
         for m in range(len(chain)):
-            if not settings.semi_gradient:
-                error = before.value - (settings.gamma * ahead[0] + ahead[m + 1])
-                work.errors[m, 0] *= -settings.gamma * error
-            else:
-                own = settings.gamma if m == 0 else settings.goal_memory
-                above = f32(1) if m == 0 else f32(1) - settings.goal_memory
-                target = own * ahead[m] + above * ahead[m + 1]
-                error = work.signals[m] - (f32(0) if settings.costs_only and target > 0 else target)
-                work.errors[m, 0] = error * signal_slope(work, m)
-            loss = error * error * f32(0.5)
+            tally = learner.tallies[m]
+            loss = tally.miss * tally.miss * f32(0.5)
             if repeat == 0:
-                learner.sums[m, LOSS] += loss
-                learner.sums[m, SIGNAL] += work.signals[m]
-                td_error = -error if m == 0 else td_error
+                tally.loss += loss
+                tally.signal += work.signals[m]
             worst = max(worst, loss)
-            rate = settings.critic_rate if m == 0 else settings.goal_rate
+            rate = settings.critic_rate if m == CRITIC else settings.goal_rate
             _descend(learner, chain[m], work.inputs[m], work.hidden[m], work.errors[m], rate)
         if worst < _CRITIC_TOLERANCE:
             break
@@ -278,8 +307,8 @@ def learn_hladp(learner: HladpState, exchange: Exchange, terminated: bool) -> No
     for agent in range(len(learner.moments)):
         reward = shaped_reward(exchange.reward[agent], terminated, learner.settings[0])
         if terminated:
-            for m in range(len(learner.chain)):
-                learner.ahead[agent, m] = reward if m > 0 else 0
+            learner.moments[agent, NOW].outlook = 0
+            learner.signals[agent].fill(reward)
         else:
             _train_actor(learner, agent, exchange.allowed[agent])
         exchange.td_error[agent] = _train_chain(learner, agent, reward)
@@ -290,8 +319,10 @@ def learn_hladp(learner: HladpState, exchange: Exchange, terminated: bool) -> No
 @kernel
 def finish_hladp(learner: HladpState, metrics: Array) -> None:
     """Write the mean loss of the actor and the critic, then each goal's loss and signal."""
-    sums, decisions = learner.sums, max(learner.progress[0].decisions, 1)
-    metrics[0], metrics[1] = sums[ACTOR, LOSS] / decisions, sums[0, LOSS] / decisions
-    for m in range(1, len(learner.chain)):
-        metrics[2 * m], metrics[2 * m + 1] = sums[m, LOSS] / decisions, sums[m, SIGNAL] / decisions
-    learner.progress[0].episodes += 1
+    progress, tallies = learner.progress[0], learner.tallies
+    decisions = max(progress.decisions, 1)
+    metrics[0], metrics[1] = progress.actor_loss / decisions, tallies[CRITIC].loss / decisions
+    for goal in range(1, len(tallies)):
+        metrics[2 * goal] = tallies[goal].loss / decisions
+        metrics[2 * goal + 1] = tallies[goal].signal / decisions
+    progress.episodes += 1
