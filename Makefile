@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 EDITABLE = --quiet --config-settings editable_mode=strict --editable
 FOLDERS = $(shell find data harness kernels learners sims -type d -not -name __pycache__)
 
-.PHONY: run setup test lint peers
+.PHONY: run setup test lint docs bench-check peers
 
 run: $(VENV)/.installed
 	$(BIN)/fastcritic train mountain-car --episodes 500000 --seeds 2
@@ -14,13 +14,19 @@ run: $(VENV)/.installed
 setup: $(VENV)/.installed-dev
 
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -rfEs
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: setup
+	$(BIN)/mkdocs build
+
+bench-check: setup
+	$(BIN)/python bench/check.py
 
 peers: setup
 	$(BIN)/python bench/experiments/compare.py

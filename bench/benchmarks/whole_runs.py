@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import fastcritic
+from fastcritic.core.rollout import Rollout
+from fastcritic.runs.seed_job import SeedTrainer
+from fastcritic.storage.checkpoints import Position
 
 ONE_EPISODE = """
 import tempfile, fastcritic
@@ -38,6 +41,24 @@ class Recording(_Trains):
 
     def peakmem_20000_episodes(self, record: str) -> None:
         self.train(episodes=20_000, record=record)
+
+
+class OneSeed:
+    """The work of `Recording` in this thread and without a file, for `asv profile`."""
+
+    params: ClassVar = ["none", "all"]
+    param_names: ClassVar = ["record"]
+
+    def setup(self, record: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"episodes": 1, "record": record, "out": Path(folder, "run.h5")}
+            with fastcritic.train("mountain-car", **options) as run:
+                self.plan = run.plan.lasting(20_000)
+        self.template = Rollout(self.plan.sim, self.plan.learner)
+
+    def time_20000_episodes(self, record: str) -> None:
+        for _ in SeedTrainer(self.plan, 0, Position(), self.template, lambda entry: None).train():
+            pass
 
 
 class Seeds(_Trains):

@@ -13,6 +13,8 @@ import time
 import venv
 from pathlib import Path
 
+from sizes import run_parts, sized
+
 from fastcritic import FuzzyActorCritic
 from fastcritic.core.reports import text_table
 
@@ -21,7 +23,6 @@ ENVIRONMENTS = Path(__file__).parents[2] / ".venv-peers"
 REQUIREMENTS = {
     "jax": ["gymnasium", "gymnax==0.0.9", "rejax==0.1.3"],
     "mushroom": ["gymnasium", "mushroom-rl==1.10.2"],
-    "sumo": ["libsumo", "eclipse-sumo"],
 }
 PEER_SCRIPTS = {
     "rejax PPO": ("jax", "rejax_ppo.py"),
@@ -29,12 +30,12 @@ PEER_SCRIPTS = {
     "gymnax, batch 1,024, no learning": ("jax", "gymnax_steps.py"),
     "Gymnasium, no learning": ("jax", "gymnasium_steps.py"),
 }
-# Wider or narrower rules give other numbers of them that still span the task.
-RULE_SCALES = [2.8, 2.0, 1.7, 1.414, 1.0, 0.5]
+# Wider or narrower rules span the task with these many. The C is slower between multiples of 16.
+RULE_SCALES = sized({32: 2.7, 64: 1.85, 128: 1.3, 240: 0.96, 832: 0.48}, {32: 2.7})
 LENGTHS = "cover_width", "min_width", "merge_distance"
-ROUNDS = 3
+ROUNDS = sized(3, 1)
 # Centres, widths and error statistics go on learning throughout, as they do in the C.
-EPISODES = "--episodes", 50_000, "--set=shape_end=0.01", "--set=strained_coverage=0.5"
+EPISODES = "--episodes", sized(50_000, 50), "--set=shape_end=0.01", "--set=strained_coverage=0.5"
 CORES = sorted(os.sched_getaffinity(0))[:2]
 
 
@@ -76,30 +77,35 @@ def environment(name: str) -> Path:
 
 def against_c(folder: Path, yardstick: Path) -> str:
     rows, defaults = [], FuzzyActorCritic()
-    for scale in RULE_SCALES:
+    every_step = ["--set=shape_interval=1"] + [
+        f"--set={name}={getattr(defaults, name) / defaults.shape_interval}"
+        for name in ("centre_rate", "width_rate")
+    ]
+    for rules, scale in RULE_SCALES.items():
         changes = [f"--set={name}={getattr(defaults, name) * scale}" for name in LENGTHS]
-        changes += [f"--set=max_rules={round(defaults.max_rules / scale**2)}"]
+        command = *EPISODES, *changes, f"--set=max_rules={rules}"
         rounds = []
         for _ in range(ROUNDS):
-            ours, run = speed(start(fastcritic(folder, *EPISODES, *changes), CORES[:1]))
-            (theirs,) = numbers([yardstick, run["rules"]])
-            rounds.append((ours / 1e6, theirs / 1e6, ours / theirs))
-        label = f"{run['rules']}{' (defaults)' if scale == 1 else ''}"
-        rows.append([label, *map(statistics.median, zip(*rounds, strict=True))])
-    return text_table(["rules", "fastcritic, M steps/s", "C, M steps/s", "ratio"], rows)
+            usual, run = speed(start(fastcritic(folder, *command), CORES[:1]))
+            equal, _ = speed(start(fastcritic(folder, *command, *every_step), CORES[:1]))
+            (theirs,) = numbers([yardstick, rules])
+            rounds.append((theirs / 1e6, equal / 1e6, equal / theirs, usual / 1e6, usual / theirs))
+        rows.append([rules, run["rules"], *map(statistics.median, zip(*rounds, strict=True))])
+    header = "C, M steps/s", "shapes on every step", "ratio", "on every fourth", "ratio"
+    return text_table(["rules", "reached", *header], rows)
 
 
 def against_peers(folder: Path) -> str:
     ours, run = speed(start(fastcritic(folder, *EPISODES), CORES[:1]))
     rows = [["fastcritic", f"{ours:,.0f}", 1, run["eval_return"]]]
-    for name, (group, script) in PEER_SCRIPTS.items():
+    for name, (group, script) in sized(PEER_SCRIPTS, {}).items():
         theirs, *result = numbers([environment(group), PEERS / script])
         rows.append([name, f"{theirs:,.0f}", ours / theirs, result[0] if result else None])
     return text_table(["one core", "steps/s", "fastcritic's multiple", "final return"], rows)
 
 
 def on_two_cores(folder: Path, yardstick: Path) -> str:
-    main_job = "--episodes", 500_000
+    main_job = "--episodes", sized(500_000, 50)
     started = time.perf_counter()
     threads, _ = speed(start(fastcritic(folder, *main_job, "--seeds", 2), CORES))
     seconds = time.perf_counter() - started
@@ -120,11 +126,11 @@ def on_two_cores(folder: Path, yardstick: Path) -> str:
 def against_sumo(folder: Path) -> str:
     evaluate = [sys.executable, "-m", "fastcritic", "evaluate", "intersection", "--json"]
     commands = {
-        name: [*evaluate, "--controller", name, "--episodes", 1000]
+        name: [*evaluate, "--controller", name, "--episodes", sized(1000, 1)]
         for name in ("max-pressure", "fixed-time")
     }
     commands["hladp, learning"] = fastcritic(folder, "--force", sim="intersection")
-    theirs, vehicles = numbers([environment("sumo"), PEERS / "libsumo_meso.py"])
+    theirs, vehicles = numbers([sys.executable, PEERS / "libsumo_meso.py"])
     rows = [["libsumo, mesoscopic", f"{theirs:,.0f}", 1, vehicles]]
     for name, command in commands.items():
         reports = [json.loads(finish(start(command, CORES[:1]))) for _ in range(ROUNDS)]
@@ -146,8 +152,7 @@ def main() -> None:
             "cores": lambda: on_two_cores(folder, yardstick),
             "sumo": lambda: against_sumo(folder),
         }
-        for study in sys.argv[1:] or studies:
-            print(studies[study](), end="\n\n", flush=True)
+        run_parts(studies)
 
 
 if __name__ == "__main__":

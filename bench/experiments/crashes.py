@@ -18,6 +18,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from sizes import WORDS, sized
 
 import fastcritic
 from fastcritic.storage.journal import journal_path
@@ -29,7 +30,7 @@ WORKLOADS = {
     "recorded": ("mountain-car", "--seeds=2", "--episodes=80000", "--record=all"),
     "traffic": ("intersection", "--seeds=3", "--episodes=1500"),
 }
-KILLS = 25
+KILLS = sized(25, 1)
 DISK_BYTES = 2**28
 
 
@@ -152,7 +153,7 @@ def main() -> None:
     namespace = "unshare", "--map-root-user", "--mount", sys.executable, __file__, "--in-namespace"
     with tempfile.TemporaryDirectory(dir=".") as folder:
         out = Path(folder, "run.h5")
-        for name in sys.argv[1:] or [*WORKLOADS, "disk", "stops"]:
+        for name in WORDS or sized([*WORKLOADS, "disk", "stops"], ["long"]):
             if name == "disk":
                 subprocess.run([*namespace, folder], check=True)
             elif name == "stops":

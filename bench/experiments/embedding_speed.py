@@ -6,7 +6,6 @@ Needs Linux. gymnax gets an environment of its own, as in compare.py.
 import ctypes
 import itertools
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,13 +16,14 @@ import gymnasium
 import numpy as np
 from compare import CORES, PEERS, environment, numbers
 from numba import njit
+from sizes import TINY, run_parts, sized
 
 import fastcritic.envs
 from fastcritic import HLADP, Agent, FuzzyActorCritic, Learner, MountainCar, Rules, kernels as k
 from fastcritic.core.reports import text_table
 
 OWN_CAR = f"{Path(__file__).parents[2]}/examples/own_simulator.py:MyCar"
-ROUNDS, BATCH = 7, 1024
+ROUNDS, BATCH = sized(7, 1), 1024
 
 clock_gettime = ctypes.CDLL(None).clock_gettime
 clock_gettime.argtypes = ctypes.c_int, ctypes.c_void_p
@@ -38,7 +38,7 @@ def best_rates(*measures: Callable[[], float]) -> list[float]:
 def own_simulator() -> str:
     def rate(sim: str) -> float:
         with tempfile.TemporaryDirectory() as folder:
-            run = fastcritic.train(sim, episodes=20_000, out=Path(folder, "run.h5"))
+            run = fastcritic.train(sim, episodes=sized(20_000, 100), out=Path(folder, "run.h5"))
             return run.total("steps") / run.seconds / 1e6
 
     ours, theirs = best_rates(lambda: rate("mountain-car"), lambda: rate(OWN_CAR))
@@ -73,9 +73,8 @@ def environments() -> str:
         lambda: single_rate("MountainCar-v0"),
         vector_rate,
     )
-    gymnax = (
-        max(numbers([environment("jax"), PEERS / "gymnax_steps.py"])[0] for _ in range(3)) / 1e6
-    )
+    runs = (numbers([environment("jax"), PEERS / "gymnax_steps.py"])[0] for _ in range(3))
+    gymnax = np.nan if TINY else max(runs) / 1e6
     rows = [
         ["one, against Gymnasium's", single, plain, single / plain],
         [f"{BATCH:,}, against gymnax's", vector, gymnax, vector / gymnax],
@@ -113,7 +112,7 @@ def latency() -> str:
     inputs = random.uniform(spaces.low, spaces.high, (40_000, 2)).astype(np.float32)
     inputs[20_000::3] *= 50
     rows = []
-    for count in 256, 4096:
+    for count in sized([256, 4096], [32]):
         learner = FuzzyActorCritic(max_rules=count, cover_width=1.5 / count**0.5, min_width=0.001)
         rows.append([f"fuzzy, growing to {count} rules", *latencies(learner, inputs)])
         centres = random.uniform(spaces.low, spaces.high, (count, 2))
@@ -133,6 +132,4 @@ def latency() -> str:
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, CORES[:1])
-    studies = {study.__name__: study for study in (own_simulator, environments, latency)}
-    for name in sys.argv[1:] or studies:
-        print(studies[name](), end="\n\n", flush=True)
+    run_parts({part.__name__: part for part in (own_simulator, environments, latency)})

@@ -1,9 +1,8 @@
-"""The fuzzy learner's results on Mountain Car, as docs/fuzzy.md quotes them. Needs Gymnasium.
+"""The fuzzy learner's results on Mountain Car, as docs/results/fuzzy.md has them. Needs Gymnasium.
 
 Tuning used seeds from 1,000,000 up. These use seeds from 0.
 """
 
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
+from sizes import TINY, run_parts, sized
 
 import fastcritic
 from fastcritic.core.reports import text_table
@@ -32,7 +32,7 @@ class ScoredThoroughly(fastcritic.MountainCar):
 
 
 def gymnasium_return(policy: Callable[[Any], Any], name: str, episodes: int = 100) -> float:
-    env, total = gymnasium.make(name), 0.0
+    env, total, episodes = gymnasium.make(name), 0.0, sized(episodes, 1)
     for episode in range(episodes):
         observation, over = env.reset(seed=episode)[0], False
         while not over:
@@ -48,10 +48,10 @@ def episodes_to_solve(train: Train, **options: Any) -> np.ndarray:
 
 
 def in_gymnasium(train: Train) -> str:
-    run = train(seeds=100)
+    run = train(seeds=sized(100, 2))
     returns = np.array([gymnasium_return(run.policy(seed), "MountainCar-v0") for seed in run.seeds])
     rules = run.episodes["rules"][:, -1]
-    solving = episodes_to_solve(train, sim=ScoredThoroughly(), seeds=100)
+    solving = episodes_to_solve(train, sim=ScoredThoroughly(), seeds=sized(100, 2))
     rows = [
         ["seeds at -110 or better", successes(returns >= SOLVED)],
         ["median return", estimate(returns, digits=2)],
@@ -66,21 +66,20 @@ def in_gymnasium(train: Train) -> str:
 def long_runs(train: Train) -> str:
     rows = []
     for name, (seeds, settings) in LONG_RUNS.items():
-        run = train(seeds=seeds, episodes=500_000, settings=settings)
+        run = train(seeds=sized(seeds, 2), episodes=sized(500_000, 100), settings=settings)
         report = fastcritic.evaluate("mountain-car", run, episodes=2000)
         returns = np.array([entry["eval_return"] for entry in report.runs], float)
         rows.append([name, successes(returns >= -101), estimate(returns, digits=2), returns.min()])
     return text_table(["500,000 episodes", "seeds at -101", "median return", "worst"], rows)
 
 
-def main() -> None:
-    studies = {study.__name__: study for study in (in_gymnasium, long_runs)}
+def run_trainings(*parts: Callable[[Train], str], **defaults: Any) -> None:
+    """Run parts that train into a scratch file."""
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "run.h5")
-        train = partial(fastcritic.train, sim="mountain-car", record="none", out=out, force=True)
-        for name in sys.argv[1:] or studies:
-            print(studies[name](train), end="\n\n", flush=True)
+        out, short = Path(folder, "run.h5"), {"episodes": 5} if TINY else {}
+        train = partial(fastcritic.train, record="none", out=out, force=True, **short, **defaults)
+        run_parts({part.__name__: part for part in parts}, train)
 
 
 if __name__ == "__main__":
-    main()
+    run_trainings(in_gymnasium, long_runs, sim="mountain-car")

@@ -1,22 +1,19 @@
-"""HL-ADP's results, as docs/hladp.md quotes them. Needs Gymnasium.
+"""HL-ADP's results, as docs/results/hladp.md has them. Needs Gymnasium.
 
 Tuning used seeds from 1,000,000 up. These use seeds 0 to 19.
 """
 
-import sys
-import tempfile
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fuzzy_learning import Train, gymnasium_return
+from fuzzy_learning import Train, gymnasium_return, run_trainings
+from sizes import sized
 
 import fastcritic
 from fastcritic.core.reports import text_table
 from fastcritic.support.intervals import estimate, successes
 
-SEEDS = 20
+SEEDS = sized(20, 2)
 RIVALS = "fixed-time", "ga", "longest-queue", "max-pressure"
 
 
@@ -29,8 +26,8 @@ def scores(controller: str, settings: dict[str, Any], metric: str = "delay") -> 
 
 def against_controllers(train: Train) -> str:
     rows, usual = [], train("intersection")
-    for scale in 1.0, 0.5, 1.1:
-        settings = {"sim.demand_scale": scale}
+    for scale in sized([1.0, 0.5, 1.1], [0.5]):
+        settings = {"sim.demand_scale": scale} | sized({}, {"sim.duration": 300})
         run, actuated = train("intersection", settings=settings), scores("actuated", settings)
         rival = min((scores(name, settings) for name in RIVALS), key=np.mean)
         carried = fastcritic.evaluate("intersection", usual, settings=settings).runs
@@ -67,14 +64,5 @@ def control_tasks(train: Train) -> str:
     return text_table(["scored in Gymnasium", "seeds at 475, or -150", "median return"], rows)
 
 
-def main() -> None:
-    studies = {study.__name__: study for study in (against_controllers, control_tasks)}
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "run.h5")
-        train = partial(fastcritic.train, seeds=SEEDS, record="none", out=out, force=True)
-        for name in sys.argv[1:] or studies:
-            print(studies[name](train), end="\n\n", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    run_trainings(against_controllers, control_tasks, seeds=SEEDS)

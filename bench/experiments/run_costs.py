@@ -1,4 +1,4 @@
-"""What logs, checkpoints, recording and many seeds cost, as docs/run-files.md quotes it.
+"""What logs, checkpoints, recording and many seeds cost, as docs/results/run-costs.md has it.
 
 Times are wall time, so they need a quiet machine. The sides of each ratio take turns, and each
 keeps its best. Name some of `logging recording seeds memory` to run only those.
@@ -13,13 +13,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sizes import run_parts, sized
+
 import fastcritic
 from fastcritic.core.rollout import Rollout, Stream, seed_rngs
 from fastcritic.storage.skeleton import sync_and_forget
 from fastcritic.support.workers import thread_count
 
 SIM, LEARNER = fastcritic.MountainCar(), fastcritic.FuzzyActorCritic()
-LONG, SHORT, SEEDS = 500_000, 100, 10_000
+LONG, SHORT, SEEDS = sized(500_000, 500), 100, sized(10_000, 10)
 WARM_UP = "import sys, fastcritic; fastcritic.train('mountain-car', out=sys.argv[1], force=True)"
 
 
@@ -114,7 +116,7 @@ def seeds(out: Path) -> None:
 def memory(out: Path) -> None:
     peaks = []
     subprocess.run([sys.executable, "-c", WARM_UP, str(out)], check=True)
-    for episodes in 10**6, 10**7:
+    for episodes in 2 * LONG, 20 * LONG:
         options = f"--episodes={episodes // 2}", "--seeds=2", f"--out={out}", "--force"
         command = sys.executable, "-m", "fastcritic", "train", SIM.name, *options
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -130,8 +132,7 @@ def main() -> None:
     # Memory comes first, as a child's peak counts its parent's memory at the time of the fork.
     measures = {measure.__name__: measure for measure in (memory, logging, recording, seeds)}
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        for name in sys.argv[1:] or measures:
-            measures[name](Path(folder, "run.h5"))
+        run_parts(measures, Path(folder, "run.h5"))
 
 
 if __name__ == "__main__":

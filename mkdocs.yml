@@ -1,0 +1,55 @@
+site_name: fastcritic
+site_dir: build/site
+strict: true
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+validation:
+  anchors: warn
+  omitted_files: warn
+theme: readthedocs
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            extensions: [griffe_public_redundant_aliases]
+            filters: ["!^_", "!^model_config$"]
+            show_root_toc_entry: false
+            show_source: false
+
+nav:
+  - index.md
+  - tutorial.md
+  - Learners:
+      - fuzzy.md
+      - hladp.md
+  - Guides:
+      - control-tasks.md
+      - embedding.md
+      - gymnasium.md
+      - policies.md
+      - cities.md
+      - scenarios.md
+      - studies.md
+      - profiling.md
+  - Reference:
+      - usage.md
+      - traffic.md
+      - run-files.md
+      - kernels.md
+      - api.md
+      - api-kernels.md
+      - architecture.md
+  - Results:
+      - results/index.md
+      - results/speed.md
+      - results/interfaces.md
+      - results/run-costs.md
+      - results/fuzzy.md
+      - results/hladp.md
+      - results/control-tasks.md
+      - results/cities.md
+      - results/fidelity.md
