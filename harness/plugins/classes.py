@@ -15,14 +15,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, NoReturn, TypeVar
 
-import numba
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from fastcritic.kernels import Spaces
 from fastcritic.kernels.compiler.jit import is_library
 from fastcritic.kernels.compiler.mistakes import at_line
-from fastcritic.kernels.compiler.user_code import UserCode, state_classes
 from fastcritic.learners import Learner
 from fastcritic.plugins.spaces import StoredSpaces, spaces_as_json
 from fastcritic.sims import Simulator
@@ -101,18 +99,6 @@ def describe(part: Simulator | Learner) -> dict[str, Any]:
     if isinstance(part, _StandIn):
         return described | {"plugin": part.facts}
     return described | ({"plugin": _facts(part)} if is_plugin(part) else {})
-
-
-def code_digests(sim: Simulator, learner: Learner) -> list[str]:
-    """Return text that changes with the code of whichever of the two is the user's."""
-    builders = (sim, sim.build), (learner, lambda: learner.build(sim.spaces))
-    digests = []
-    for part, build in builders:
-        if is_plugin(part):
-            digests.append(UserCode(state_classes([numba.typeof(build())])).digest)
-            with contextlib.suppress(OSError, TypeError):  # A notebook may not keep its source.
-                digests.append(inspect.getsource(type(part)))
-    return digests
 
 
 def restore_plugin(base: type[Part], described: Mapping[str, Any]) -> Part:

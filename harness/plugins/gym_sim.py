@@ -273,6 +273,10 @@ class _Host:
             return TERMINATED
         return TRUNCATED if truncated or self._steps >= self._max_steps else RUNNING
 
+    @property
+    def env(self) -> Any:
+        return self._env
+
     def close(self) -> None:
         self._env.close()
 

@@ -32,19 +32,19 @@ class Probe(NamedTuple):
     outcomes: Array
 
 
-def run_probe(sim: Simulator) -> Probe:
+def run_probe(sim: Simulator, state: Any = None, steps: int = _STEPS) -> Probe:
     """Take the same few random steps each time. Raise ValueError for anything amiss."""
     try:
         spaces = check_spaces(sim.spaces)
     except ValueError as error:
         raise ValueError(f"{sim.label}: {error}") from None
-    state, exchange = sim.for_training(), kernels.new_exchange(spaces)
+    state, exchange = state or sim.for_training(), kernels.new_exchange(spaces)
     _check_named_tuple(f"{sim.label}: `build`", state)
     arguments = state, exchange, kernels.seed_rng(_SEED)
     reset, step = (_bound(function, arguments) for function in (kernels.reset, kernels.step))
     random, outcome = np.random.default_rng(_SEED), TRUNCATED
     rows: list[tuple[Array, Array, int]] = []
-    for _ in range(_STEPS):
+    for _ in range(steps):
         if outcome != RUNNING:
             exchange.observation[:] = np.nan
             reset()

@@ -13,7 +13,8 @@ from fastcritic.core.rollout import score_dtype
 from fastcritic.gym_ids import GYM_TASKS
 from fastcritic.learners import Controller, Learner
 from fastcritic.learners.fuzzy.sentences import is_sentence
-from fastcritic.plugins.classes import code_digests, describe
+from fastcritic.plugins.classes import describe
+from fastcritic.plugins.fingerprint import code_digests, learner_fingerprint, task_fingerprint
 from fastcritic.plugins.gym_sim import GymSimulator
 from fastcritic.registry import (
     CONTROLLERS,
@@ -72,7 +73,8 @@ class Arm:
         else:  # Tuning fills in whatever was not given.
             given = sorted(plan.sim.model_fields_set), sorted(plan.learner.model_fields_set)
             identity = [describe(plan.sim), describe(plan.learner), given, plan.final_episodes]
-        identity += code_digests(plan.sim, plan.learner)
+        prints = task_fingerprint(plan.sim), learner_fingerprint(plan.learner, plan.sim.spaces)
+        identity += [*filter(None, prints), *code_digests(plan.sim, plan.learner)]
         digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
         return re.sub(r"[^a-z0-9]+", "-", f"{plan.sim.name}-{plan.learner.name}-{digest}".lower())
 

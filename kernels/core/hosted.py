@@ -40,6 +40,10 @@ def new_hosted(host: Host, spaces: Spaces) -> HostedState:
     return state
 
 
+def host_of(state: HostedState) -> Any:
+    return _HOSTS[state.key[0]][0]
+
+
 def _run_host(number: int, seed: int) -> int:
     host, shared = _HOSTS[number]
     if seed == _NO_SEED:

@@ -64,7 +64,7 @@ def started_at(monkeypatch):
     return starts
 
 
-def cells_of(text):
+def arms_of(text):
     Path("study.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
     return expand(as_study("study.toml"))
 
@@ -107,10 +107,10 @@ def test_a_diverged_seed_counts_as_the_worst_score(report):
 
 def test_the_best_setting_is_scored_again_on_seeds_that_did_not_choose_it(report):
     baseline, best = report.rescored
-    assert [baseline.cell.setting, best.cell.setting] == ["critic_rate=0.002", "critic_rate=0.76"]
-    assert not set(best.cell.plan.seed_numbers) & set(range(8))
-    options = {"seed": best.cell.plan.seed, "seeds": 8, "episodes": 60}
-    again = fastcritic.train("mountain-car", settings=best.cell.settings, **options)
+    assert [baseline.arm.setting, best.arm.setting] == ["critic_rate=0.002", "critic_rate=0.76"]
+    assert not set(best.arm.plan.seed_numbers) & set(range(8))
+    options = {"seed": best.arm.plan.seed, "seeds": 8, "episodes": 60}
+    again = fastcritic.train("mountain-car", settings=best.arm.settings, **options)
     assert_array_equal(best.outcome.final["return"], again.final["return"])
 
 
@@ -193,7 +193,7 @@ def test_controllers_are_paired_with_learners_and_tuned_once(monkeypatch, no_rep
 
 
 def test_a_setting_goes_to_the_methods_that_have_it():
-    cells = cells_of("""
+    arms = arms_of("""
         sims = ["intersection", "mountain-car"]
         learners = ["fuzzy", "hladp"]
         controllers = ["actuated"]
@@ -201,17 +201,17 @@ def test_a_setting_goes_to_the_methods_that_have_it():
         grid = { units = [4, 8] }
         variants.near = { actuated.sim.near = 9 }
     """)
-    assert [(cell.task.label, cell.label) for cell in cells[:5]] == [
+    assert [(arm.task.label, arm.label) for arm in arms[:5]] == [
         ("intersection", label)
         for label in ("fuzzy", "hladp units=4", "hladp units=8", "actuated", "actuated near")
     ]
-    assert [cell.plan.learner.gamma for cell in cells[5:]] == [0.5, 0.6, 0.6]
-    assert (cells[4].plan.sim.near, cells[2].plan.learner.units) == (9, 8)
+    assert [arm.plan.learner.gamma for arm in arms[5:]] == [0.5, 0.6, 0.6]
+    assert (arms[4].plan.sim.near, arms[2].plan.learner.units) == (9, 8)
 
 
 def test_other_dynamics_are_another_task_and_are_not_compared(no_report):
     report = fastcritic.sweep(SMALL | {"grid": {"sim.gravity": [0.001, 0.003]}}, "out")
-    assert [(row.cell.task.label, row.verdict) for row in report.rows] == [
+    assert [(row.arm.task.label, row.verdict) for row in report.rows] == [
         ("mountain-car sim.gravity=0.001", "baseline"),
         ("mountain-car sim.gravity=0.003", "baseline"),
     ]
@@ -226,12 +226,12 @@ def test_a_random_search_covers_its_ranges_and_keeps_its_draws_as_it_grows():
         max_rules = {{ low = 30, high = 32, integer = true }}
         sum_on_merge = [true, false]
     """
-    learners = [cell.plan.learner for cell in cells_of(text.format(200))]
+    learners = [arm.plan.learner for arm in arms_of(text.format(200))]
     rates = np.log10([learner.actor_rate for learner in learners])
     assert np.histogram(rates, 4, (-4, 0))[0] == approx([50] * 4, abs=20)
     assert {learner.max_rules for learner in learners} == {30, 31, 32}
     assert {learner.sum_on_merge for learner in learners} == {True, False}
-    assert [cell.plan.learner for cell in cells_of(text.format(7))] == learners[:7]
+    assert [arm.plan.learner for arm in arms_of(text.format(7))] == learners[:7]
 
 
 @pytest.mark.parametrize(
@@ -247,8 +247,8 @@ def test_a_random_search_covers_its_ranges_and_keeps_its_draws_as_it_grows():
     ],
 )
 def test_a_study_reads_the_same_however_it_was_saved(saved):
-    described = [(cell.task, cell.label, cell.file_name) for cell in cells_of(STUDY)]
-    assert [(cell.task, cell.label, cell.file_name) for cell in cells_of(saved)] == described
+    described = [(arm.task, arm.label, arm.file_name) for arm in arms_of(STUDY)]
+    assert [(arm.task, arm.label, arm.file_name) for arm in arms_of(saved)] == described
 
 
 @pytest.mark.parametrize(
@@ -256,16 +256,16 @@ def test_a_study_reads_the_same_however_it_was_saved(saved):
     [("", [-110, 475]), ("target = 5", [5, 5]), ("target.Cart-Pole = 5", [-110, 5])],
 )
 def test_a_target_is_for_every_simulator_or_for_one(line, targets):
-    cells = cells_of(f"sims = ['mountain-car', 'cart-pole']\n{line}")
-    assert [cell.task.target for cell in cells] == targets
+    arms = arms_of(f"sims = ['mountain-car', 'cart-pole']\n{line}")
+    assert [arm.task.target for arm in arms] == targets
 
 
 def test_a_scenario_is_found_from_the_studys_own_folder():
     Path("studies/nets").mkdir(parents=True)
     shutil.copy(files("fastcritic.data") / "intersection.toml", "studies/nets/Town.toml")
     Path("studies/town.toml").write_text(r"sims = ['nets\Town.toml']")
-    (cell,) = expand(as_study("studies/town.toml"))
-    assert (cell.method, cell.task.metric, cell.task.sign) == ("hladp", "delay", -1)
+    (arm,) = expand(as_study("studies/town.toml"))
+    assert (arm.method, arm.task.metric, arm.task.sign) == ("hladp", "delay", -1)
 
 
 @pytest.mark.parametrize(
@@ -348,18 +348,18 @@ def test_every_shipped_study_compares_settings_that_differ():
     shipped = list((files("fastcritic.data") / "studies").iterdir())
     assert shipped
     for path in shipped:
-        cells = expand(as_study(path.stem))
-        assert len({cell.file_name for cell in cells}) == len(cells) > 1
+        arms = expand(as_study(path.stem))
+        assert len({arm.file_name for arm in arms}) == len(arms) > 1
 
 
 def test_a_gymnasium_task_takes_its_options_and_has_its_threshold():
-    cells = cells_of("""
+    arms = arms_of("""
         sims = "gym:MountainCar-v0"
         settings.sim = { low = [-2, -1], high = [2, 1] }
         grid.sim.goal_velocity = [0, 0.01]
     """)
-    assert [cell.plan.sim.options["goal_velocity"] for cell in cells] == [0, 0.01]
-    assert {(cell.plan.sim.spaces.low, cell.task.target) for cell in cells} == {((-2, -1), -110)}
+    assert [arm.plan.sim.options["goal_velocity"] for arm in arms] == [0, 0.01]
+    assert {(arm.plan.sim.spaces.low, arm.task.target) for arm in arms} == {((-2, -1), -110)}
 
 
 def test_rules_and_environments_are_found_from_the_studys_own_folder(monkeypatch):
@@ -370,20 +370,20 @@ def test_rules_and_environments_are_found_from_the_studys_own_folder(monkeypatch
     )
     Path("studies/car.rules").write_text(rule := "IF anything THEN action 1")
     Path("studies/s.toml").write_text("sims = 'gym:hill:Hill-v0'\nsettings.rules = 'car.rules'")
-    (cell,) = expand(as_study("studies/s.toml"))
-    assert (cell.plan.sim.id, cell.plan.learner.rules) == ("Hill-v0", (rule,))
+    (arm,) = expand(as_study("studies/s.toml"))
+    assert (arm.plan.sim.id, arm.plan.learner.rules) == ("Hill-v0", (rule,))
 
 
 def test_a_grid_in_python_may_hold_arrays_and_ranges():
     grid = {"gamma": np.linspace(0.5, 0.9, 2), "max_rules": range(8, 10), "noise": (0,)}
-    settings = [cell.settings for cell in expand(as_study(SMALL | {"grid": grid}))]
+    settings = [arm.settings for arm in expand(as_study(SMALL | {"grid": grid}))]
     assert json.dumps(settings[3]) == '{"gamma": 0.9, "max_rules": 9, "noise": 0}'
 
 
 def test_the_report_says_when_rows_trained_for_different_lengths(report):
     first, second = report.rows[:2]
-    cell = dataclasses.replace(second.cell, plan=second.cell.plan.lasting(4000))
-    longer = dataclasses.replace(second, outcome=second.outcome._replace(cell=cell))
+    arm = dataclasses.replace(second.arm, plan=second.arm.plan.lasting(4000))
+    longer = dataclasses.replace(second, outcome=second.outcome._replace(arm=arm))
     mixed = StudyReport("mixed", report.folder, [first, longer], [])
     assert ("4,000 |" in str(mixed), "episodes |" in str(report)) == (True, False)
     assert [record["episodes"] for record in mixed.summary()] == [60, 4000]
