@@ -63,9 +63,10 @@ MOVEMENT = record(
     u8="green",
     u4="group target first_rival end_rival",
     i4="home",
-    f4="share priority held flow opens_at closed_at",
+    f4="share priority passable held flow opens_at closed_at",
 )
-"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group."""
+"""From a group to the road `target`, giving way to its rivals. `share` is its part of the group,
+and `passable` the part of its capacity that no hold-up takes."""
 
 _CHAIN_FIELDS = (
     "last_row",  # the row of the cell at which vehicles enter, counted from the stop line
@@ -143,7 +144,7 @@ def _top_up(network: Network, fork: Record, branches: Array, first: int, end: in
 @helper
 def _limit(network: Network, group: Record, movement: Record, until: float) -> float:
     """Return the most that a movement may pass, for its green and the gaps among its rivals."""
-    limit = group.capacity * min(max(until - movement.opens_at, f32(0)), f32(1))
+    limit = group.capacity * min(max(until - movement.opens_at, f32(0)), movement.passable)
     opposing = f32(0)
     for rival in each(network.rivals, movement.first_rival, movement.end_rival):
         opposing += f32(network.wakes[rival])

@@ -21,6 +21,7 @@ from ..core.protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
 from ..core.rng import random_bits, uniform
 from .ctm import Network, add_to, cross_junctions, move_cells
 from .detectors import Detectors, gather, look_ahead, survey
+from .holdups import hold_up
 from .signals import find_deadline, request_phase, show_phase
 from .views import (
     CLOCK_VIEW,
@@ -46,7 +47,7 @@ _UNIT_REWARD = 5 * 100
 
 TOTALS = record(
     f8="demanded arrived road_delay signal_delay outside_delay presence longest_wait",
-    i8="time period censuses departures",
+    i8="time period censuses departures holdups",
 )
 """Sums over the episode so far, in vehicles or vehicle-seconds. They are whole after a census."""
 
@@ -71,6 +72,8 @@ class TrafficState(NamedTuple):
     signals: Array
     """`SIGNAL` records, one for each agent."""
     demand: Demand
+    holdups: Array
+    """`HOLDUP` records in order of time."""
     detectors: Detectors
     totals: Array
     """One `TOTALS` record."""
@@ -132,6 +135,7 @@ def simulate_second(sim: TrafficState, rng: Array) -> None:
             add_to(chains.started, load(chains.backlog, 0) - before)
     else:
         _replay_arrivals(sim)
+    totals.holdups = hold_up(network, sim.holdups, totals.holdups, totals.time)
     totals.arrived += cross_junctions(network, totals.time)
     for b in range(len(network.chains)):
         move_cells(network.cells, network.chains[b])
@@ -265,7 +269,7 @@ def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
     _rewind(network.groups, sim.demand.arrivals[0] == RANDOM, rng)
     totals.demanded = totals.arrived = totals.presence = totals.longest_wait = 0
     totals.road_delay = totals.signal_delay = totals.outside_delay = 0
-    totals.time = totals.period = totals.censuses = totals.departures = 0
+    totals.time = totals.period = totals.censuses = totals.departures = totals.holdups = 0
     for signal in sim.signals:
         show_phase(network, signal, 0, 0, 0.0)
         signal.green_from = 0

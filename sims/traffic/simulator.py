@@ -19,6 +19,7 @@ from fastcritic.sims.base import Simulator
 from fastcritic.sims.traffic.defaults import network_defaults
 from fastcritic.sims.traffic.readers.scenario_files import read_scenario
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
+from fastcritic.sims.traffic.roads.holdups import list_holdups
 from fastcritic.sims.traffic.roads.layout import Layout, lay_out
 from fastcritic.sims.traffic.roads.phasing import Phasing
 from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Scenario
@@ -152,6 +153,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
             network=network,
             signals=self.signalling.signals.copy(),
             demand=Demand(rates, np.cumsum(timetable.periods), departures, arrivals),
+            holdups=self.scenario.derived(list_holdups),
             detectors=detectors._replace(
                 near_seconds=self.near,
                 ahead=detectors.ahead.copy(),

@@ -110,7 +110,7 @@ def _lane_groups(roads: list[Road], number: dict[str, int]) -> tuple[Array, Arra
         target,
         flows / loads[group],
     )
-    loads[sizes == 0] = 1
+    movements["passable"], loads[sizes == 0] = 1, 1
     groups["share"] = loads / np.bincount(groups["road"], loads)[groups["road"]]
     groups["hold"] = (sizes > 1) * groups["lanes"]
     set_ranges(groups, "movement", sizes)

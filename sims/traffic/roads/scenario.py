@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, le=100_000)]
 Capacity = Annotated[float, Field(ge=100, le=4000)]
+Moment = Annotated[float, Field(ge=0, le=LONGEST_RUN)]
 Point = tuple[float, float]
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
@@ -37,6 +38,25 @@ class RoadDefaults(Element):
     jam_density: float = Field(150, ge=20, le=500)
 
 
+class Holdup(Element):
+    """It takes a share of the capacity at a road's end, or else sets the road's speed."""
+
+    turns: list[str] = []
+    """The roads beyond the turns that it holds up; by default, all."""
+    during: list[tuple[Moment, Moment]] = []
+    """Each start and end; by default, always."""
+    share: Share = 1
+    speed: float | None = Field(None, ge=1, le=200)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(end < start for start, end in self.during):
+            raise ValueError("it ends before it starts")
+        if self.speed and (self.turns or self.share < 1):
+            raise ValueError("a speed holds on the whole road, so leave out turns and share")
+        return self
+
+
 class Road(RoadDefaults):
     start: str | None = Field(None, alias="from")
     end: str | None = Field(None, alias="to")
@@ -46,6 +66,7 @@ class Road(RoadDefaults):
     lane_use: list[list[str]] = Field([], max_length=16)
     demand: Annotated[list[Rate], OneOrMany] = []
     shape: list[Point] = []
+    holdups: list[Holdup] = []
 
 
 class Junction(Signal):
@@ -180,6 +201,10 @@ class Scenario(Element, CachedModel):
                 return f"it turns onto {target!r}, which does not start where it ends"
         if strays := sorted(road.turn_capacity.keys() - road.turns.keys()):
             return f"turn_capacity names {strays[0]!r}, which is not among its turns"
+        if strays := sorted({t for holdup in road.holdups for t in holdup.turns} - {*road.turns}):
+            return f"holdups name {strays[0]!r}, which is not among its turns"
+        if road.end is None and not all(holdup.speed for holdup in road.holdups):
+            return "it reaches no junction, so only its speed can be held up"
         total = sum(road.turns.values()) + road.ends
         if road.end is not None and not total:
             return f"it dangles at junction {road.end!r}, with no turns"
