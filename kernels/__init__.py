@@ -71,6 +71,7 @@ from .core.wrapped import Wrapped as Wrapped, rewrite as rewrite, wrap as wrap
 from .fuzzy.growth import (
     distance_to_centres as distance_to_centres,
     find_twin as find_twin,
+    inherit_slopes as inherit_slopes,
     insert_rule as insert_rule,
     is_strained as is_strained,
     merge_rules as merge_rules,

@@ -37,14 +37,14 @@ def export(
     # In C every name starts with the file's, so that one program can hold several policies.
     prefix = re.sub(r"^(?![a-z])", "policy_", re.sub(r"[^a-z0-9]", "_", path.stem.lower()))
     actions = "discrete" if policy.spaces.choices else "continuous"
-    text = "".join(_sections(language)[part] for part in ("head", model, actions))
+    text = "".join(_sections(language)[part] for part in ("head", *model.split(), actions))
     declared = (_DECLARATIONS[language](name, value, prefix) for name, value in constants.items())
     fields = {"legend": _legend(policy, language), "constants": "\n".join(declared)}
     write_file(path, Template(text).substitute(fields, p=prefix, P=prefix.upper()))
 
 
 def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:
-    """Return the name of the learner's template, and the numbers that the templates use."""
+    """Return the names of the learner's templates, and the numbers that the templates use."""
     spaces, learner, saved = policy.spaces, policy.learner, policy.saved
     if not isinstance(learner, FuzzyActorCritic | HLADP):
         raise ValueError(f"only fuzzy and hladp policies can be exported, not {learner.name}")
@@ -61,7 +61,9 @@ def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:
             raise ValueError("the learner has no rules yet")
         constants |= {"RULES": len(saved["value"]), "REACH": state.rules.reach}
         arrays = {name.upper(): saved[name] for name in ("centre", "inverse_width", "weight")}
-        return "fuzzy", constants | arrays
+        if "slope" in saved:
+            return "linear fuzzy", constants | arrays | {"SLOPE": saved["slope"]}
+        return "constant fuzzy", constants | arrays
     is_squashed = not (spaces.choices and learner.compare_choices)
     constants |= {"UNITS": learner.units, "BIAS": learner.bias, "SQUASHED": int(is_squashed)}
     return "hladp", constants | {"HIDDEN": saved["actor_input"], "OUTPUT": saved["actor_output"]}

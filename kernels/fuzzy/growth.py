@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.jit import Array, Record, f32, helper, kernel
-from ..compiler.vectors import LANES, Vector, broadcast, if_less, lesser, load, lowest
+from ..compiler.vectors import LANES, Vector, broadcast, if_less, lesser, load, lowest, total
 from .layout import mark_stale, refit_group, swap_rules
 from .rules import NOWHERE, RuleBase, fold_near, listed
 
@@ -72,7 +72,7 @@ def distance_to_centres(rules: RuleBase, x: Array) -> float:
 
 @kernel
 def insert_rule(rules: RuleBase, x: Array, width: float, value: float, weights: Array) -> bool:
-    """Add a rule centred on `x` (eq. 14). If the base is full, change nothing and return False."""
+    """Add a level rule centred on `x` (eq. 14). If the base is full, return False instead."""
     b, column = rules.size[0] // LANES, rules.size[0] % LANES
     if b == len(rules.blocks):
         return False
@@ -84,10 +84,27 @@ def insert_rule(rules: RuleBase, x: Array, width: float, value: float, weights: 
         block.weight[k, column] = weights[k]
     block.value[column] = value
     block.mean_error[column] = block.mean_square_error[column] = 0
+    for i in range(len(block.value_slope)):
+        block.value_slope[i, column] = 0
+        for k in range(len(block.weight)):
+            block.slope[k, i, column] = 0
     rules.size[0] += 1
     mark_stale(rules, b)
     refit_group(rules, b // LANES)
     return True
+
+
+@kernel
+def inherit_slopes(rules: RuleBase, firing: Array, scale: float) -> None:
+    """Give the newest rule `scale`·Σ φ_j slope_j, with the `firing` from before its insertion."""
+    newest = rules.size[0] - 1
+    heir, column = rules.blocks[newest // LANES], newest % LANES
+    for i in range(len(heir.value_slope)):
+        for entry in listed(firing):
+            block, phi = rules.blocks[entry.block], scale * load(entry.phi, 0)
+            heir.value_slope[i, column] += total(phi * load(block.value_slope, i))
+            for k in range(len(heir.weight)):
+                heir.slope[k, i, column] += total(phi * load(block.slope[k], i))
 
 
 @helper
@@ -100,6 +117,9 @@ def _nearer_twins(best: Any, block: Record, b: int, centre: Array, context: Any)
         wider = f32(1) / own.inverse_width[i, column] - 1 / load(block.inverse_width, i)
         distance += apart * apart + wider * wider
     gap = own.value[column] - load(block.value, 0)
+    for i in range(len(block.value_slope)):  # Planes are compared midway between their centres.
+        slope = (own.value_slope[i, column] + load(block.value_slope, i)) * 0.5
+        gap += slope * (load(block.centre, i) - centre[i])
     distance = if_less(tolerance * tolerance, gap * gap, np.inf, distance)
     return lesser(distance, least), if_less(distance, least, _rule_numbers(b), twin)
 
@@ -118,6 +138,16 @@ def find_twin(rules: RuleBase, rule: int, reach: float, tolerance: float) -> int
     return _argmin(least, twin)
 
 
+@helper
+def _join_planes(
+    heights: Any, slopes: Any, columns: tuple[int, int], i: int, half_gap: float, parts: int
+) -> None:
+    """Follow two planes along input i to the point between their centres, and join the slopes."""
+    a, b = columns
+    heights[a] += half_gap * (slopes[0][i, a] - slopes[1][i, b])
+    slopes[0][i, a] = (slopes[0][i, a] + slopes[1][i, b]) / parts
+
+
 @kernel
 def merge_rules(rules: RuleBase, first: int, second: int, sum_weights: bool) -> None:
     """Replace two rules by one that covers both.
@@ -129,14 +159,20 @@ def merge_rules(rules: RuleBase, first: int, second: int, sum_weights: bool) -> 
     swap_rules(rules, goes, last)
     kept, a = rules.blocks[stays // LANES], stays % LANES
     gone, b = rules.blocks[last // LANES], last % LANES
+    parts = 1 if sum_weights else 2
     for i in range(len(kept.centre)):
         half_gap = (gone.centre[i, b] - kept.centre[i, a]) / 2
         width = (1 / kept.inverse_width[i, a] + 1 / gone.inverse_width[i, b]) / 2
         kept.centre[i, a] += half_gap
         kept.inverse_width[i, a] = 1 / math.hypot(width, half_gap)
+        if len(kept.value_slope):
+            _join_planes(kept.value, (kept.value_slope, gone.value_slope), (a, b), i, half_gap, 2)
+            for k in range(len(kept.weight)):
+                slopes = kept.slope[k], gone.slope[k]
+                _join_planes(kept.weight[k], slopes, (a, b), i, half_gap, parts)
         gone.centre[i, b], gone.inverse_width[i, b] = NOWHERE, 1
     for k in range(len(kept.weight)):
-        kept.weight[k, a] = (kept.weight[k, a] + gone.weight[k, b]) / (1 if sum_weights else 2)
+        kept.weight[k, a] = (kept.weight[k, a] + gone.weight[k, b]) / parts
     kept.value[a] = (kept.value[a] + gone.value[b]) / 2
     kept.mean_error[a] = (kept.mean_error[a] + gone.mean_error[b]) / 2
     kept.mean_square_error[a] = (kept.mean_square_error[a] + gone.mean_square_error[b]) / 2

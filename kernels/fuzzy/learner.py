@@ -20,6 +20,7 @@ from ..core.schedule import fade
 from .growth import (
     distance_to_centres,
     find_twin,
+    inherit_slopes,
     insert_rule,
     is_strained,
     merge_rules,
@@ -148,7 +149,7 @@ def _needs_rule(learner: FuzzyState, firing: Array, nearest: float) -> bool:
 
 
 @helper
-def _add_rule(learner: FuzzyState, now: Record, uncovered: bool, rng: Array) -> None:
+def _add_rule(learner: FuzzyState, now: Record, firing: Array, uncovered: bool, rng: Array) -> None:
     """Insert a rule at this moment's input. Its outputs serve as scratch space."""
     settings, progress = learner.settings[0], learner.progress[0]
     if learner.rules.size[0] == 0:
@@ -161,7 +162,9 @@ def _add_rule(learner: FuzzyState, now: Record, uncovered: bool, rng: Array) -> 
     value = progress.inheritance * now.value + uniform(rng, -spread, spread)
     for k in range(len(now.outputs)):
         now.outputs[k] = progress.inheritance * now.outputs[k] + uniform(rng, -spread, spread)
-    progress.insertions += insert_rule(learner.rules, now.x, width, value, now.outputs)
+    if insert_rule(learner.rules, now.x, width, value, now.outputs):
+        progress.insertions += 1
+        inherit_slopes(learner.rules, firing, progress.inheritance / now.strength)
 
 
 @act.register(FuzzyState)
@@ -183,7 +186,7 @@ def act_fuzzy(learner: FuzzyState, exchange: Exchange, rng: Array, training: boo
             now.value = infer(rules, firing, now.strength, now.outputs)
             if not rarely(may_grow and _needs_rule(learner, firing, nearest)):
                 break
-            _add_rule(learner, now, nearest > progress.gap, rng)
+            _add_rule(learner, now, firing, nearest > progress.gap, rng)
             may_grow = False
 
         noise = progress.noise if training else f32(0)
@@ -240,15 +243,16 @@ def learn_fuzzy(learner: FuzzyState, exchange: Exchange, terminated: bool) -> No
         if rarely(progress.steps % _STEPS_PER_PRUNING == 0):
             prune_trace(trace)
         rate, decay = progress.critic_rate, settings.gamma * settings.trace_decay
-        update_critic(rules, share, trace, rate, decay, error, drift, before.overlap)
+        slope_rate = settings.slope_rate
+        update_critic(rules, share, trace, rate, decay, error, drift, before.overlap, slope_rate)
         change = progress.actor_rate * error
         if len(before.draws) == 0:
-            update_actor(rules, share, before.choice, change)
+            update_actor(rules, share, before.choice, change, slope_rate)
         else:
             for k in range(len(before.draws)):
                 excess = before.outputs[k] - min(max(before.outputs[k], f32(-1)), f32(1))
                 recoil = progress.actor_rate * settings.excess_penalty * excess
-                update_actor(rules, share, k, change * before.draws[k] - recoil)
+                update_actor(rules, share, k, change * before.draws[k] - recoil, slope_rate)
     if rarely(progress.steps % _STEPS_PER_BOX_FIT == 0):
         refit_boxes(rules)
 

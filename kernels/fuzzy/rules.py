@@ -3,6 +3,10 @@
 Equation numbers are those of Wang, Cheng and Yi (2006). `x` is always a float32 (inputs,) point.
 Kernels do not check shapes.
 
+A rule's consequents are constants, as in the paper, or planes (Takagi and Sugeno, 1985): then w_kj
+and v_j are their heights at its centre, and they have a slope along each input. Constant rules have
+slopes along no input, so those loops compile away.
+
 Few rules fire at a time. So rules live in blocks of `LANES` neighbours, each block has a bounding
 box, every `LANES` boxes have a box of their own, and a step touches only the blocks near the input.
 """
@@ -45,23 +49,14 @@ _POWER_PER_DISTANCE = -0.5 / math.log(2)
 ALL_COLUMNS = 2**LANES - 1
 """A bit for each column."""
 
-_ENTRY = np.dtype(
-    [
-        ("phi", np.float32, (LANES,)),
-        ("block", np.uint32),
-        ("count", np.uint32),
-        ("live", np.bool_),
-        ("pad", np.uint8, 55),  # Keeps each entry's columns on one cache line.
-    ]
-)
-
 
 class RuleBase(NamedTuple):
     """Rule j is column `j % LANES` of block `j // LANES`."""
 
     blocks: Array
     """Records with the fields centre and inverse_width (inputs, LANES), weight (outputs, LANES),
-    and value, mean_error and mean_square_error (LANES,). The field `rows` spans them all."""
+    value, mean_error and mean_square_error (LANES,), slope (outputs, sloped inputs, LANES) and
+    value_slope (sloped inputs, LANES). The field `rows` spans them all."""
     boxes: Array
     """Records with a column for each block, in the fields low, high and inverse_width
     (inputs, LANES): the range of its centres, and its widest rule. The bits of `stale` mark columns
@@ -74,12 +69,15 @@ class RuleBase(NamedTuple):
     """A rule is silent beyond this square distance, in units of its widths."""
 
 
-def new_rules(capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3) -> RuleBase:
+def new_rules(
+    capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3, linear: bool = False
+) -> RuleBase:
     """Allocate an empty base for at least `capacity` rules. Firing under `min_firing` counts as 0.
 
     The records' types carry the numbers of inputs and outputs, so loops over them compile away.
     """
-    blocks = aligned_zeros((blocks_for(capacity),), _block_dtype(inputs, outputs))
+    dtype = _block_dtype(inputs, outputs, sloped=inputs if linear else 0)
+    blocks = aligned_zeros((blocks_for(capacity),), dtype)
     blocks["centre"], blocks["inverse_width"] = NOWHERE, 1
     boxes = _new_boxes(len(blocks), inputs)
     boxes["stale"] = ALL_COLUMNS  # The rules may be filled in from Python.
@@ -90,7 +88,7 @@ def new_rules(capacity: int, inputs: int, outputs: int, min_firing: float = 1e-3
 
 
 @functools.cache
-def _block_dtype(inputs: int, outputs: int) -> np.dtype:
+def _block_dtype(inputs: int, outputs: int, sloped: int) -> np.dtype:
     fields = [
         ("centre", np.float32, (inputs, LANES)),
         ("inverse_width", np.float32, (inputs, LANES)),
@@ -98,10 +96,25 @@ def _block_dtype(inputs: int, outputs: int) -> np.dtype:
         ("value", np.float32, (LANES,)),
         ("mean_error", np.float32, (LANES,)),
         ("mean_square_error", np.float32, (LANES,)),
+        ("slope", np.float32, (outputs, sloped, LANES)),
+        ("value_slope", np.float32, (sloped, LANES)),
     ]
     layout: Any = dict(np.dtype(fields).fields or {})
-    layout["rows"] = np.dtype((np.float32, (2 * inputs + outputs + 3, LANES))), 0
+    layout["rows"] = np.dtype((np.float32, (np.dtype(fields).itemsize // 4 // LANES, LANES))), 0
     return np.dtype(layout, align=True)
+
+
+@functools.cache
+def _entry_dtype(sloped: int) -> np.dtype:
+    fields = [
+        ("phi", np.float32, (LANES,)),
+        ("lever", np.float32, (sloped, LANES)),
+        ("block", np.uint32),
+        ("count", np.uint32),
+        ("live", np.bool_),
+        ("pad", np.uint8, 55),  # Keeps each entry's columns on whole cache lines.
+    ]
+    return np.dtype(fields)
 
 
 @functools.cache
@@ -119,9 +132,11 @@ def _new_boxes(count: int, inputs: int) -> Array:
 def new_firing(rules: RuleBase, *shape: int) -> Array:
     """Allocate room for `fire` to list every block, with any leading axes.
 
-    Each entry names a `block` and holds `phi`, the firing of its rules. The first has the `count`.
+    Each entry names a `block` and holds `phi`, the firing of its rules, and for linear rules the
+    `lever` x_i - μ_ij that each slope acts on. The first entry has the `count`.
     """
-    return aligned_zeros((*shape, len(rules.blocks)), _ENTRY)
+    sloped = rules.blocks["value_slope"].shape[1]
+    return aligned_zeros((*shape, len(rules.blocks)), _entry_dtype(sloped))
 
 
 @helper
@@ -134,6 +149,26 @@ def listed(firing: Array) -> Iterable[Record]:
 def offset(block: Record, i: int, x: Array) -> Vector:
     """Return (x_i - μ_ij) / σ_ij."""
     return (x[i] - load(block.centre, i)) * load(block.inverse_width, i)
+
+
+@helper
+def on_plane(height: Vector, slopes: Array, entry: Record) -> Vector:
+    """Return each rule's `height` at its centre, plus its `slopes` times the entry's levers."""
+    for i in range(len(entry.lever)):
+        height += load(slopes, i) * load(entry.lever, i)
+    return height
+
+
+@helper
+def own_value(block: Record, entry: Record) -> Vector:
+    """Return each rule's own value at the input for which `entry` was listed."""
+    return on_plane(load(block.value, 0), block.value_slope, entry)
+
+
+@helper
+def own_output(block: Record, k: int, entry: Record) -> Vector:
+    """Return each rule's own output k at the input for which `entry` was listed."""
+    return on_plane(load(block.weight, k), block.slope[k], entry)
 
 
 @helper
@@ -202,6 +237,8 @@ def _fire_block(sums: Any, block: Record, b: int, x: Array, context: Any) -> Any
     phi = if_less(reach, distance, 0, exp2(distance * _POWER_PER_DISTANCE))
     firing[count].block = b
     store(firing[count].phi, 0, phi)
+    for i in range(len(block.value_slope)):
+        store(firing[count].lever, i, x[i] - load(block.centre, i))
     return count + np.uint64(1), strength + phi, least
 
 
@@ -242,6 +279,8 @@ def normalise(firing: Array, strength: float, share: Array) -> None:
     for entry in listed(firing):
         share[count].block = entry.block
         store(share[count].phi, 0, load(entry.phi, 0) * scale)
+        for i in range(len(entry.lever)):
+            store(share[count].lever, i, load(entry.lever, i))
         count += np.uint64(1)
     share[0].count = count
 
@@ -250,14 +289,14 @@ def normalise(firing: Array, strength: float, share: Array) -> None:
 def infer(rules: RuleBase, firing: Array, strength: float, outputs: Array) -> float:
     """Fill `outputs` with A_k = Σ w_kj Φ_j and return V = Σ v_j Φ_j (eqs. 4 and 5).
 
-    Pass the filled entries and Σφ from `fire`.
+    Pass the filled entries and Σφ from `fire`. Linear rules add Σ_i slope_ij (x_i - μ_ij) to each.
     """
     value, sums = broadcast(0), stack_zeros(rules.blocks[0].weight)
     for entry in listed(firing):
         block, phi = rules.blocks[entry.block], load(entry.phi, 0)
-        value += phi * load(block.value, 0)
+        value += phi * own_value(block, entry)
         for k in range(len(sums)):
-            store(sums, k, load(sums, k) + phi * load(block.weight, k))
+            store(sums, k, load(sums, k) + phi * own_output(block, k, entry))
     scale = f32(1) / f32(strength)
     for k in range(len(sums)):
         outputs[k] = total(load(sums, k)) * scale

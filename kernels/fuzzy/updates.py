@@ -2,15 +2,18 @@
 
 Equation numbers are those of Wang, Cheng and Yi (2006). `share` is always the list from
 `normalise`, for the input at which the step began. `trace` comes from `new_firing` too, but
-entry b holds the eligibility of block b, and its list names the blocks that are `live`.
+entry b holds the eligibility of block b, and its list names the blocks that are `live`. Its
+`lever` holds the eligibility of the values' slopes.
+
+Slopes learn `slope_rate` times as fast as heights, on inputs measured in the rule's widths.
 """
 
 import numpy as np
 
 from ..compiler.jit import Array, Record, f32, helper, kernel, rarely
-from ..compiler.vectors import bits_less, broadcast, if_less, load, store, total
+from ..compiler.vectors import Vector, bits_less, broadcast, greater, if_less, load, store, total
 from .layout import mark_stale
-from .rules import RuleBase, listed, offset
+from .rules import RuleBase, listed, offset, on_plane, own_output, own_value
 
 # Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
 _TRACE_FLOOR = 1e-20
@@ -29,14 +32,52 @@ def review(rules: RuleBase, share: Array, trace: Array) -> tuple[float, float]:
     """Return V = v·Φ with the latest values, and the overlap e·Φ, for `update_critic`."""
     value, overlap = broadcast(0), broadcast(0)
     for entry in listed(share):
-        value += load(entry.phi, 0) * load(rules.blocks[entry.block].value, 0)
-        overlap += load(entry.phi, 0) * load(trace[entry.block].phi, 0)
+        value += load(entry.phi, 0) * own_value(rules.blocks[entry.block], entry)
+        own = trace[entry.block]
+        overlap += load(entry.phi, 0) * on_plane(load(own.phi, 0), own.lever, entry)
     return total(value), total(overlap)
+
+
+@helper
+def _lever_in_widths(block: Record, i: int, entry: Record) -> tuple[Vector, Vector]:
+    """Return a lever in widths, and that unit's inverse. No width counts as more than 1."""
+    inverse_width = greater(1, load(block.inverse_width, i))
+    return load(entry.lever, i) * inverse_width, inverse_width
+
+
+@helper
+def _slope_share(block: Record, entry: Record, slope_rate: float) -> Vector:
+    """Return Φ_j times a rate which falls with distance, so that no step overshoots far away."""
+    distance = broadcast(0)
+    for i in range(len(entry.lever)):
+        lever, _ = _lever_in_widths(block, i, entry)
+        distance += lever * lever
+    return load(entry.phi, 0) * slope_rate / (1 + distance * slope_rate)
+
+
+@helper
+def _slope_direction(block: Record, i: int, entry: Record) -> Vector:
+    lever, inverse_width = _lever_in_widths(block, i, entry)
+    return lever * inverse_width
+
+
+@helper
+def _add(rows: Array, row: int, change: Vector) -> None:
+    store(rows, row, load(rows, row) + change)
+
+
+@helper
+def _fade(eligibility: Array, row: int, decay: float) -> Vector:
+    faded = load(eligibility, row) * decay + _TRACE_FLOOR
+    store(eligibility, row, faded)
+    return faded
 
 
 @helper
 def _forget(eligibility: Record) -> None:
     store(eligibility.phi, 0, broadcast(0))
+    for i in range(len(eligibility.lever)):
+        store(eligibility.lever, i, broadcast(0))
     eligibility.live = False
 
 
@@ -50,6 +91,7 @@ def update_critic(
     error: float,
     drift: float,
     overlap: float,
+    slope_rate: float = 1.0,
 ) -> None:
     """Take a step of true online TD(λ) (van Seijen and Sutton, 2014) on the values and `trace`.
 
@@ -60,14 +102,19 @@ def update_critic(
     novelty, change = f32(1) - rate * decay * overlap, rate * (error + drift)
     live = np.uint64(trace[0].count)
     for entry in listed(trace):
-        value, eligibility = rules.blocks[entry.block].value, trace[entry.block].phi
-        faded = load(eligibility, 0) * decay + _TRACE_FLOOR
-        store(eligibility, 0, faded)
-        store(value, 0, load(value, 0) + change * faded)
+        block, own = rules.blocks[entry.block], trace[entry.block]
+        _add(block.value, 0, change * _fade(own.phi, 0, decay))
+        for i in range(len(own.lever)):
+            _add(block.value_slope, i, change * _fade(own.lever, i, decay))
     for entry in listed(share):
-        value, phi, own = rules.blocks[entry.block].value, load(entry.phi, 0), trace[entry.block]
-        store(own.phi, 0, load(own.phi, 0) + novelty * phi)
-        store(value, 0, load(value, 0) + (change * novelty - rate * drift) * phi)
+        block, phi, own = rules.blocks[entry.block], load(entry.phi, 0), trace[entry.block]
+        fresh, pull = change * novelty - rate * drift, _slope_share(block, entry, slope_rate)
+        _add(own.phi, 0, novelty * phi)
+        _add(block.value, 0, fresh * phi)
+        for i in range(len(own.lever)):
+            direction = pull * _slope_direction(block, i, entry)
+            _add(own.lever, i, novelty * direction)
+            _add(block.value_slope, i, fresh * direction)
         if rarely(not own.live):
             own.live, trace[live].block = True, entry.block
             live += np.uint64(1)
@@ -96,11 +143,16 @@ def clear_trace(trace: Array) -> None:
 
 
 @kernel
-def update_actor(rules: RuleBase, share: Array, output: int, change: float) -> None:
+def update_actor(
+    rules: RuleBase, share: Array, output: int, change: float, slope_rate: float = 1.0
+) -> None:
     """Set w_kj += change·Φ_j for one output k, where `change` is α_a·δ (eq. 9)."""
     for entry in listed(share):
-        weight = rules.blocks[entry.block].weight
-        store(weight, output, load(weight, output) + change * load(entry.phi, 0))
+        block = rules.blocks[entry.block]
+        _add(block.weight, output, change * load(entry.phi, 0))
+        pull = change * _slope_share(block, entry, slope_rate)
+        for i in range(len(entry.lever)):
+            _add(block.slope[output], i, pull * _slope_direction(block, i, entry))
 
 
 @kernel
@@ -111,6 +163,15 @@ def track_errors(rules: RuleBase, share: Array, error: float, rate: float) -> No
         mean, mean_square = load(block.mean_error, 0), load(block.mean_square_error, 0)
         store(block.mean_error, 0, mean + pull * (error - mean))
         store(block.mean_square_error, 0, mean_square + pull * (error * error - mean_square))
+
+
+@helper
+def _move_centre(block: Record, i: int, step: Vector) -> None:
+    _add(block.centre, i, step)
+    if len(block.value_slope):
+        _add(block.value, 0, step * load(block.value_slope, i))
+        for k in range(len(block.weight)):
+            _add(block.weight, k, step * load(block.slope[k], i))
 
 
 @kernel
@@ -129,19 +190,20 @@ def update_shapes(
     μ_ij += centre_change·s_j (x_i - μ_ij) / σ_ij², and
     σ_ij += width_change·s_j (x_i - μ_ij)² / σ_ij³ but no lower than `min_width`.
     With a `printed_output` of -1, s_j = Φ_j (v_j - V), which gives the gradient of V. With k, it is
-    w_kj Φ_j (1 - Φ_j), as printed. Call `fit_boxes` before the rules have moved far.
+    w_kj Φ_j (1 - Φ_j), as printed. A linear rule's v_j and w_kj are its own at `x`, and its planes
+    stay where they are as its centre moves. Call `fit_boxes` before the rules have moved far.
     """
     for entry in listed(share):
         block, phi = rules.blocks[entry.block], load(entry.phi, 0)
         mark_stale(rules, entry.block)
         if printed_output < 0:
-            sensitivity = phi * (load(block.value, 0) - value)
+            sensitivity = phi * (own_value(block, entry) - value)
         else:
-            sensitivity = load(block.weight, printed_output) * phi * (1 - phi)
+            sensitivity = own_output(block, printed_output, entry) * phi * (1 - phi)
         pull, stretch = sensitivity * centre_change, sensitivity * width_change
         for i in range(len(block.centre)):
             inverse_width = load(block.inverse_width, i)
-            slope = offset(block, i, x) * inverse_width
-            growth, least = 1 + stretch * (slope * slope), inverse_width * min_width
-            store(block.centre, i, load(block.centre, i) + pull * slope)
+            steepness = offset(block, i, x) * inverse_width
+            growth, least = 1 + stretch * (steepness * steepness), inverse_width * min_width
+            _move_centre(block, i, pull * steepness)
             store(block.inverse_width, i, inverse_width / if_less(growth, least, least, growth))

@@ -16,9 +16,11 @@ from fastcritic.learners.fuzzy.rules import Rules
 _FIRST_CAPACITY = 128
 _COUNTERS = "episodes", "merge_cursor", "misplaced", "unsorted"
 _RULE_FIELDS = "centre", "inverse_width", "weight", "value"
+_SLOPE_FIELDS = "slope", "value_slope"
 _ERROR_FIELDS = "mean_error", "mean_square_error"
 
 _PAPER = {
+    "linear": False,
     "gamma": 0.98,
     "reward_scale": 1.0,
     "usual_reward": 0.0,
@@ -107,6 +109,11 @@ class FuzzyActorCritic(Learner):
     noise_from_value: bool = False
     """Scale the noise by 1 / (1 + exp(2V))."""
 
+    linear: bool = False
+    """Each rule's outputs and value are linear in the inputs (Takagi-Sugeno), not constant."""
+    slope_rate: float = Field(0.5, ge=0, le=1e3)
+    """How fast linear rules' slopes learn, as a multiple of α_c and α_a."""
+
     rules: tuple[str, ...] = ()
     """IF-THEN sentences that a new learner starts with. With `--set`, a file that holds them."""
     max_rules: int = Field(256, ge=1, le=2**20)
@@ -180,16 +187,20 @@ class FuzzyActorCritic(Learner):
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> FuzzyState:
-        if not saved and self.rules:
+        linear = self.linear
+        if self.rules:
             given = Rules.parse(spaces, self.rules)
-            saved = given.tiled(self.cover_width, self.max_rules // 2).to_saved()
+            linear |= given.is_linear
+            saved = saved or given.tiled(self.cover_width, self.max_rules // 2).to_saved()
+        if saved and "slope" in saved and not linear:
+            raise ValueError("the learner starts with linear rules, and linear=false")
         count = len(saved["value"]) if saved else 0
         if count > self.max_rules:
             raise ValueError(
                 f"the learner starts with {count} rules, and max_rules={self.max_rules}"
             )
         capacity = max(count, min(self.max_rules, _FIRST_CAPACITY))
-        rules = new_rules(capacity, spaces.inputs, spaces.outputs, self.min_firing)
+        rules = new_rules(capacity, spaces.inputs, spaces.outputs, self.min_firing, linear)
         state = FuzzyState(
             settings=self.as_record(),
             progress=np.zeros(1, PROGRESS),
@@ -203,7 +214,7 @@ class FuzzyActorCritic(Learner):
             rules.size[0], in_use = count, np.divmod(np.arange(count), LANES)
             for field in _RULE_FIELDS:
                 columns_first(rules.blocks[field])[in_use] = saved[field]
-            for field in _ERROR_FIELDS:
+            for field in *_SLOPE_FIELDS, *_ERROR_FIELDS:
                 columns_first(rules.blocks[field])[in_use] = saved.get(field, 0)
             for counter in _COUNTERS:
                 state.progress[counter] = saved.get(counter, count if counter == "misplaced" else 0)
@@ -211,7 +222,7 @@ class FuzzyActorCritic(Learner):
 
     def save(self, state: FuzzyState) -> dict[str, Array]:
         in_use = np.divmod(np.arange(state.rules.size[0]), LANES)
-        fields = *_RULE_FIELDS, *_ERROR_FIELDS
+        fields = *_RULE_FIELDS, *_ERROR_FIELDS, *(_SLOPE_FIELDS if _is_linear(state) else ())
         rules = {field: columns_first(state.rules.blocks[field])[in_use] for field in fields}
         return rules | {counter: state.progress[counter].copy() for counter in _COUNTERS}
 
@@ -224,8 +235,12 @@ class FuzzyActorCritic(Learner):
     def _enlarged(self, state: FuzzyState, capacity: int) -> FuzzyState:
         old = state.rules
         inputs, outputs = (old.blocks[field].shape[1] for field in ("centre", "weight"))
-        rules = new_rules(capacity, inputs, outputs, self.min_firing)
+        rules = new_rules(capacity, inputs, outputs, self.min_firing, _is_linear(state))
         firing = new_firing(rules, *state.firing.shape[:-1])
         for larger, array in zip((*rules[:-1], firing), (*old[:-1], state.firing), strict=True):
             larger[..., : array.shape[-1]] = array
         return state._replace(rules=rules, firing=firing)
+
+
+def _is_linear(state: FuzzyState) -> bool:
+    return state.rules.blocks["slope"].size > 0

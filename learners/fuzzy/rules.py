@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from fastcritic.learners.fuzzy.sentences import Rule, read_sentence, write_sente
 
 # In scaled units, the width that stands for an input which a rule ignores.
 _WIDEST = 1e3
+_LEVEL: Any = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rules:
     """Rule j fires exp(-Σ_i ((x_i - centres[j, i]) / widths[j, i])² / 2).
 
-    Outputs are the mean of the `weights`, weighted by firing. The largest output is the choice, or
-    each output, once clipped, is one dimension of a continuous action.
+    Its own outputs are weights[j] + slopes[j] @ (x - centres[j]), and the base's are their mean,
+    weighted by firing. The largest output is the choice, or each output, once clipped, is one
+    dimension of a continuous action.
     """
 
     spaces: Spaces
@@ -32,13 +34,19 @@ class Rules:
     """(rules, outputs)."""
     values: Array
     """(rules,): the critic's, in units of the learner's scaled reward."""
+    slopes: Array = _LEVEL
+    """(rules, outputs, inputs). By default 0, which makes the rules constant."""
+    value_slopes: Array = _LEVEL
+    """(rules, inputs)."""
 
     def __post_init__(self) -> None:
         count, inputs = len(self.values), self.spaces.inputs
         outputs = self.spaces.outputs
         columns = {"centres": [inputs], "widths": [inputs], "weights": [outputs], "values": []}
+        columns |= {"slopes": [outputs, inputs], "value_slopes": [inputs]}
         for name, rest in columns.items():
-            array = np.asarray(getattr(self, name), np.float64)
+            given = getattr(self, name)
+            array = np.zeros((count, *rest)) if given is _LEVEL else np.asarray(given, np.float64)
             object.__setattr__(self, name, array)
             if array.shape != (count, *rest):
                 raise ValueError(f"the {name} have shape {array.shape}, not {(count, *rest)}")
@@ -47,6 +55,15 @@ class Rules:
                     f"the {name} must be {'above 0' if name == 'widths' else 'finite'}"
                 )
 
+    @property
+    def is_linear(self) -> bool:
+        return bool(self.slopes.any() or self.value_slopes.any())
+
+    @property
+    def intercepts(self) -> Array:
+        """(rules, outputs): each rule's own outputs where every input is 0."""
+        return self.weights - np.vecdot(self.slopes, self.centres[:, None])
+
     @classmethod
     def from_saved(cls, spaces: Spaces, saved: Mapping[str, Array]) -> Self:
         """Convert what `FuzzyActorCritic.save` or `Run.state` returns."""
@@ -54,17 +71,24 @@ class Rules:
         widths = 1 / saved["inverse_width"].astype(np.float64)
         widths = np.where(widths < _WIDEST / 10, widths / scale, np.inf)
         centres, weights = middle + saved["centre"] / scale, offset + saved["weight"] * gain
-        return cls(spaces, centres, widths, weights, saved["value"])
+        if "slope" not in saved:
+            return cls(spaces, centres, widths, weights, saved["value"])
+        slopes = saved["slope"] * np.outer(gain, scale), saved["value_slope"] * scale
+        return cls(spaces, centres, widths, weights, saved["value"], *slopes)
 
     def to_saved(self) -> dict[str, Array]:
         """Return what `FuzzyActorCritic.build` and `Agent` take as `saved`."""
         (middle, scale), (offset, gain) = _scalings(self.spaces)
-        return {
+        saved = {
             "centre": (self.centres - middle) * scale,
             "inverse_width": 1 / np.clip(self.widths * scale, 1 / _WIDEST, _WIDEST),
             "weight": (self.weights - offset) / gain,
             "value": self.values,
         }
+        if self.is_linear:
+            saved["slope"] = self.slopes / np.outer(gain, scale)
+            saved["value_slope"] = self.value_slopes / scale
+        return saved
 
     @classmethod
     def parse(cls, spaces: Spaces, lines: str | Iterable[str]) -> Self:
@@ -82,8 +106,7 @@ class Rules:
 
     def sentences(self) -> list[str]:
         """Return a sentence for each rule, which `parse` reads back to about four digits."""
-        rows = zip(self.centres, self.widths, self.weights, self.values, strict=True)
-        return [write_sentence(self.spaces, Rule(*row)) for row in rows]
+        return [write_sentence(self.spaces, Rule(*row)) for row in zip(*self._arrays, strict=True)]
 
     def tiled(self, width: float, most: int) -> Self:
         """Cut each rule that ignores inputs into a row of rules along them, for finer learning.
@@ -102,7 +125,14 @@ class Rules:
                 centres.append(np.where(cut, middles, self.centres[j]))
                 widths.append(np.where(cut, span / max(count, 1) / 2, self.widths[j]))
         tiles = self[np.array(sources)]
-        return dataclasses.replace(tiles, centres=np.array(centres), widths=np.array(widths))
+        moves = np.array(centres) - tiles.centres
+        return dataclasses.replace(
+            tiles,
+            centres=np.array(centres),
+            widths=np.array(widths),
+            weights=tiles.weights + np.vecdot(tiles.slopes, moves[:, None]),
+            values=tiles.values + np.vecdot(tiles.value_slopes, moves),
+        )
 
     def shares(self, observations: Array) -> Array:
         """Return each rule's mean share of the firing over (samples, inputs) observations."""
@@ -113,10 +143,13 @@ class Rules:
             total += firing / firing.sum()
         return total / max(len(observations), 1)
 
+    @property
+    def _arrays(self) -> tuple[Array, ...]:
+        return self.centres, self.widths, self.weights, self.values, self.slopes, self.value_slopes
+
     def __getitem__(self, chosen: int | slice | Array) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[chosen])
-        arrays = self.centres, self.widths, self.weights, self.values
-        return type(self)(self.spaces, *(array[rows] for array in arrays))
+        return type(self)(self.spaces, *(array[rows] for array in self._arrays))
 
     def __iter__(self) -> Iterator[str]:
         """Yield the sentences, so that these rules can be a new learner's `rules`."""

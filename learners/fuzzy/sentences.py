@@ -25,6 +25,8 @@ class Rule(NamedTuple):
     width: Array
     weights: Array
     value: float
+    slopes: Array
+    value_slopes: Array
 
 
 def action_names(spaces: Spaces) -> tuple[str, ...]:
@@ -45,17 +47,35 @@ def write_sentence(spaces: Spaces, rule: Rule) -> str:
         term = _TERMS[int(np.clip((rule.centre[i] - low) / span * 5, 0, 4))]
         amount = f"{_rounded(rule.centre[i], span)} ± {rule.width[i]:.3g} {_unit(spaces.units, i)}"
         conditions.append(f"{spaces.names[i]} is {term} ({amount.strip()})")
-    if spaces.choices:
+    if spaces.choices and not rule.slopes.any():
         action = action_names(spaces)[rule.weights.argmax()]
         details = "weights " + " ".join(f"{weight:.4g}" for weight in rule.weights) + ", "
     else:
-        spans, details = np.subtract(spaces.action_high, spaces.action_low), ""
-        action = " AND ".join(
-            f"{name} is {_rounded(rule.weights[k], spans[k])} {_unit(spaces.action_units, k)}"
-            for k, name in enumerate(action_names(spaces))
-        )
+        action = " AND ".join(_write_output(spaces, rule, k) for k in range(spaces.outputs))
+        details = ""
+    value, terms = _write_plane(spaces, rule.centre, rule.value, rule.value_slopes)
+    details += f"value {_like(value, rule.value)} {terms}".strip()
     condition = " AND ".join(conditions) or "anything"
-    return " ".join(f"IF {condition} THEN {action} [{details}value {rule.value:.4g}]".split())
+    return " ".join(f"IF {condition} THEN {action} [{details}]".split())
+
+
+def _write_output(spaces: Spaces, rule: Rule, k: int) -> str:
+    name = action_names(spaces)[k]
+    intercept, terms = _write_plane(spaces, rule.centre, rule.weights[k], rule.slopes[k])
+    if spaces.choices:
+        return f"{name} scores {_like(intercept, rule.weights[k])} {terms}"
+    span = spaces.action_high[k] - spaces.action_low[k]
+    return f"{name} is {_rounded(intercept, span)} {_unit(spaces.action_units, k)} {terms}"
+
+
+def _write_plane(spaces: Spaces, centre: Array, height: float, slopes: Array) -> tuple[float, str]:
+    """Return an intercept and the other terms. It makes up for their rounding at the centre."""
+    terms = []
+    for i in np.flatnonzero(slopes).tolist():
+        slope = float(f"{slopes[i]:.4g}")
+        height -= slope * centre[i]
+        terms.append(f"{'-' if slope < 0 else '+'} {abs(slope):.4g} * {spaces.names[i]}")
+    return height, " ".join(terms)
 
 
 def read_sentence(spaces: Spaces, sentence: str) -> Rule:
@@ -63,10 +83,15 @@ def read_sentence(spaces: Spaces, sentence: str) -> Rule:
     reader.expect(r"if\b", "IF")
     centre, width = _read_conditions(spaces, reader)
     reader.expect(r",? ?then\b", "AND or THEN")
-    weights = _read_choice(spaces, reader) if spaces.choices else _read_amounts(spaces, reader)
-    value = reader.take(rf"\[? ?value ({_NUMBER}) ?\]")
+    intercepts, slopes = _read_outputs(spaces, reader)
+    value, value_slopes = 0.0, np.zeros(spaces.inputs)
+    if reader.take(r"\[? ?value\b"):
+        value, value_slopes = _read_plane(spaces, reader)
+        reader.expect(r"\]", "a closing bracket")
     reader.expect(r"\.? ?(#.*)?$", "the end of the rule")
-    return Rule(centre, width, weights, float(value[1]) if value else 0.0)
+    with np.errstate(invalid="ignore", over="ignore"):  # `Rules` refuses what is not finite.
+        weights, value = intercepts + slopes @ centre, value + float(value_slopes @ centre)
+    return Rule(centre, width, weights, value, slopes, value_slopes)
 
 
 class _Reader:
@@ -88,12 +113,12 @@ class _Reader:
     def word(self, text: str) -> bool:
         return bool(self.take(re.escape(" ".join(text.split())) + r"(?!\w)"))
 
-    def choose(self, names: Sequence[str]) -> int:
+    def choose(self, names: Sequence[str], alternative: str = "") -> int:
         """Try the longest first, as one name may start with another."""
         for index in sorted(range(len(names)), key=lambda index: -len(names[index])):
             if self.word(names[index]):
                 return index
-        raise self._error(f"one of {', '.join(names)}")
+        raise self._error(f"{alternative}one of {', '.join(names)}")
 
     def _error(self, expected: str) -> ValueError:
         return ValueError(f"expected {expected}, not {self._rest[:30] or 'the end'!r}")
@@ -129,34 +154,62 @@ def _read_membership(spaces: Spaces, i: int, reader: _Reader) -> tuple[float, fl
     return float(centre), float(width) if width else fifth / 2
 
 
-def _read_choice(spaces: Spaces, reader: _Reader) -> Array:
-    choice = reader.choose(names := action_names(spaces))
+def _read_weights(names: Sequence[str], choice: int, reader: _Reader) -> Array:
     listed = reader.take(rf"\[ ?weights((?: {_NUMBER})+) ?(?:,|\])")
     usual = _PREFERENCE * np.eye(len(names))[choice]
     weights = np.array(listed[1].split(), float) if listed else usual
     if len(weights) != len(names):
         raise ValueError(f"there are {len(weights)} weights for {len(names)} choices")
     if weights[choice] < weights.max():
-        favourite = names[weights.argmax()]
+        favourite = names[int(weights.argmax())]
         raise ValueError(
             f"the weights favour {favourite}, not {names[choice]}; drop or change them"
         )
     return weights
 
 
-def _read_amounts(spaces: Spaces, reader: _Reader) -> Array:
-    """A dimension that goes unnamed rests in the middle of its range."""
-    amounts, more = np.add(spaces.action_low, spaces.action_high) / 2, True
-    while more:
-        k = reader.choose(action_names(spaces))
-        amounts[k] = float(reader.expect(rf"is ({_NUMBER})", "IS and a number")[1])
-        reader.word(_unit(spaces.action_units, k))
-        more = reader.word("and")
-    return amounts
+def _read_outputs(spaces: Spaces, reader: _Reader) -> tuple[Array, Array]:
+    """Return intercepts and slopes. Unnamed, a choice scores 0 and an amount is mid-range."""
+    names, slopes = action_names(spaces), np.zeros((spaces.outputs, spaces.inputs))
+    k = reader.choose(names)
+    if not spaces.choices:
+        verb, intercepts = "is", np.add(spaces.action_low, spaces.action_high) / 2
+    elif reader.take(r"(?=scores\b)"):
+        verb, intercepts = "scores", np.zeros(spaces.choices)
+    else:
+        return _read_weights(names, k, reader), slopes
+    while True:
+        reader.expect(rf"{verb}\b", f"{verb.upper()} and a number")
+        intercepts[k], slopes[k] = _read_plane(spaces, reader, _unit(spaces.action_units, k))
+        if not reader.word("and"):
+            return intercepts, slopes
+        k = reader.choose(names)
+
+
+def _read_plane(spaces: Spaces, reader: _Reader, unit: str = "") -> tuple[float, Array]:
+    """Read a sum such as `1.5 N - 3 * angle + spin`, and return its intercept and slopes."""
+    intercept, slopes = 0.0, np.zeros(spaces.inputs)
+    sign = reader.take("[-+]?")
+    while sign:
+        number = reader.take(_NUMBER)
+        amount = float(number[0] if number else 1) * (-1 if sign[0] == "-" else 1)
+        if number and not reader.take("[*×·]"):
+            intercept += amount
+            reader.word(unit)
+        else:
+            slopes[reader.choose(spaces.names, "" if number else "a number or ")] += amount
+        sign = reader.take("[-+]")
+    return intercept, slopes
 
 
 def _unit(units: Sequence[str], index: int) -> str:
     return units[index] if units else ""
+
+
+def _like(amount: float, size: float) -> str:
+    """Keep four digits, and more of an amount that other terms cancel down to `size`."""
+    lost = math.floor(math.log10(abs(amount / size))) if amount and size else 0
+    return f"{amount:.{4 + min(max(lost, 0), 8)}g}"
 
 
 def _rounded(amount: float, span: float) -> str:

@@ -1,6 +1,7 @@
 import ctypes
 import runpy
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,12 +50,18 @@ def random_policy(learner, spaces, random):
     )
     weights = random.uniform(spaces.action_low or -1, spaces.action_high or 1, (70, spaces.outputs))
     rules = Rules(spaces, centres, span * random.uniform(0.03, 0.2, (70, 3)), weights, np.zeros(70))
+    if learner.linear:
+        rules = replace(rules, slopes=random.normal(0, 0.2, rules.slopes.shape) / span)
     return Policy(learner, spaces, rules.to_saved())
 
 
 @pytest.mark.parametrize("exported", [in_python, in_c])
 @pytest.mark.parametrize("spaces", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
-@pytest.mark.parametrize("learner", [FuzzyActorCritic(), HLADP(units=20)], ids=["fuzzy", "hladp"])
+@pytest.mark.parametrize(
+    "learner",
+    [FuzzyActorCritic(), FuzzyActorCritic(linear=True), HLADP(units=20)],
+    ids=["fuzzy", "linear", "hladp"],
+)
 def test_an_export_acts_as_the_policy_does_even_out_of_range(learner, spaces, exported):
     random = np.random.default_rng(0)
     policy = random_policy(learner, spaces, random)

@@ -7,17 +7,20 @@ import numpy as np
 from fastcritic import kernels as k
 
 FIELDS = "centre", "inverse_width", "weight", "value", "mean_error", "mean_square_error"
+SLOPES = "slope", "value_slope"
 
 
-def random_rules(count, inputs, outputs, seed=0, min_firing=1e-15, widths=(0.2, 0.8)):
+def random_rules(count, inputs, outputs, seed=0, min_firing=1e-15, widths=(0.2, 0.8), linear=False):
     random = np.random.default_rng(seed)
-    rules = k.new_rules(count + 1, inputs, outputs, min_firing)
+    rules = k.new_rules(count + 1, inputs, outputs, min_firing, linear)
     for _ in range(count):
         centre, weights = random.uniform(-1, 1, inputs), random.normal(size=outputs)
         k.insert_rule(rules, f32(centre), 1.0, random.normal(), f32(weights))
     set_field(rules, "inverse_width", 1 / random.uniform(*widths, (count, inputs)))
     set_field(rules, "mean_error", random.normal(size=count))
     set_field(rules, "mean_square_error", random.uniform(size=count))
+    for name in SLOPES:
+        set_field(rules, name, random.normal(size=(count, *rules.blocks[name].shape[1:-1])))
     k.fit_boxes(rules)
     return rules
 
@@ -34,7 +37,7 @@ def set_field(rules, name, values):
 def unpack(rules):
     """Return each field as float64 with the rule first, and the widths."""
     plain = SimpleNamespace()
-    for name in FIELDS:
+    for name in *FIELDS, *(SLOPES if rules.blocks["slope"].size else ()):
         by_rule = np.concatenate(np.moveaxis(rules.blocks[name], -1, 1))
         setattr(plain, name, by_rule[: rules.size[0]].astype(np.float64))
     plain.width = 1 / plain.inverse_width
@@ -76,8 +79,17 @@ def shares(plain, x):
     return firing(plain, x) / firing(plain, x).sum()
 
 
+def own_outputs(plain, x):
+    """Return each rule's own value, then its own outputs, shaped (rules, 1 + outputs)."""
+    heights = np.column_stack([plain.value, plain.weight])
+    if not hasattr(plain, "slope"):
+        return heights
+    slopes = np.concatenate([plain.value_slope[:, None], plain.slope], axis=1)
+    return heights + np.einsum("jki,ji->jk", slopes, x - plain.centre)
+
+
 def value(plain, x):
-    return shares(plain, x) @ plain.value
+    return shares(plain, x) @ own_outputs(plain, x)[:, 0]
 
 
 def printed_update(plain, x, action, error, s):
@@ -92,9 +104,9 @@ def printed_update(plain, x, action, error, s):
     plain.mean_square_error += s.error_rate * share * (error**2 - plain.mean_square_error)
 
 
-def lambda_return_values(start, features, rewards, rate, gamma, decay):
+def lambda_return_values(start, features, rewards, rate, gamma, decay, directions=None):
     """The online λ-return algorithm, which true online TD(λ) equals (van Seijen et al., 2016)."""
-    history = [start]
+    history, directions = [start], directions or features
     for horizon in range(1, len(rewards) + 1):
         values = start
         for t in range(horizon):
@@ -102,6 +114,6 @@ def lambda_return_values(start, features, rewards, rate, gamma, decay):
             for n in reversed(range(t, horizon)):
                 bootstrap = history[n] @ features[n + 1]
                 target = rewards[n] + gamma * ((1 - decay) * bootstrap + decay * target)
-            values = values + rate * (target - values @ features[t]) * features[t]
+            values = values + rate * (target - values @ features[t]) * directions[t]
         history.append(values)
     return history[-1]
