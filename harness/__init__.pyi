@@ -4,6 +4,7 @@ from fastcritic.core.reports import Report as Report
 from fastcritic.kernels import Spaces as Spaces
 from fastcritic.learners import (
     HLADP as HLADP,
+    PPO as PPO,
     FuzzyActorCritic as FuzzyActorCritic,
     Learner as Learner,
     Rules as Rules,

@@ -37,7 +37,7 @@ SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in _BUILT_IN} | 
     "gym": GymSimulator
 }
 LEARNERS: dict[str, type[Learner]] = {
-    learner.name: learner for learner in (learners.FuzzyActorCritic, learners.HLADP)
+    learner.name: learner for learner in (learners.FuzzyActorCritic, learners.HLADP, learners.PPO)
 }
 CONTROLLERS: dict[str, type[Controller]] = {
     controller.name: controller

@@ -16,3 +16,4 @@ from fastcritic.learners.controllers import (
 from fastcritic.learners.fuzzy.learner import FuzzyActorCritic as FuzzyActorCritic
 from fastcritic.learners.fuzzy.rules import Rules as Rules
 from fastcritic.learners.hladp import HLADP as HLADP
+from fastcritic.learners.ppo import PPO as PPO

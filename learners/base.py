@@ -11,6 +11,8 @@ from fastcritic.kernels import Spaces, copy_arrays, restore_arrays
 from fastcritic.kernels.compiler.jit import Array
 
 _KERNEL_TYPES: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float32}
+# The first few of a seed's streams belong to its episodes.
+_WEIGHT_STREAM = 100
 
 
 class Learner(BaseModel):
@@ -86,6 +88,11 @@ def input_scaling(spaces: Spaces, gain: float = 1.0) -> Array:
     """Return the `scaling` with which `scale_inputs` maps each input's range onto ±gain."""
     low, high = np.array(spaces.low), np.array(spaces.high)
     return np.array([(low + high) / 2, 2 * gain / (high - low)], np.float32)
+
+
+def weight_rng(seed: int) -> np.random.Generator:
+    """Return the generator of a seed's first weights."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[_WEIGHT_STREAM]))
 
 
 def action_bounds(spaces: Spaces) -> Array:

@@ -10,7 +10,13 @@ from fastcritic.kernels import LANES, HladpState, Spaces, aligned_zeros, new_mlp
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.networks.hladp import PROGRESS, TALLY, moment_dtype
 from fastcritic.kernels.networks.mlp import MLP_FIELDS
-from fastcritic.learners.base import Learner, action_bounds, columns_first, input_scaling
+from fastcritic.learners.base import (
+    Learner,
+    action_bounds,
+    columns_first,
+    input_scaling,
+    weight_rng,
+)
 
 # The paper gives no constants. These are the usual ones of direct HDP (Si and Wang, 2001).
 _PAPER = {
@@ -38,9 +44,6 @@ _PAPER = {
     "critic_repeats": 50,
     "weight_limit": 1.5,
 }
-
-# The first few of a seed's streams belong to its episodes.
-_WEIGHT_STREAM = 100
 
 
 class HLADP(Learner):
@@ -138,7 +141,7 @@ class HLADP(Learner):
         )
         weights, in_use = self._weights(state), self._in_use
         if saved is None:
-            random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[_WEIGHT_STREAM]))
+            random = weight_rng(seed)
             for name, array in weights.items():
                 if not name.endswith("power"):
                     array[in_use] = self.initial_spread * random.uniform(-1, 1, array[in_use].shape)

@@ -62,6 +62,11 @@ def helper(function: Function) -> Function:
     return register_jitable(**HELPER_OPTIONS)(function)
 
 
+def subroutine(function: Function) -> Function:
+    """A `helper` that does so much work that one copy of it, and a call, are better."""
+    return register_jitable(**HELPER_OPTIONS | {"forceinline": False})(function)
+
+
 @intrinsic
 def rarely(typing: Any, condition: Any) -> Any:
     """Return `condition`, and have LLVM branch on it and give the registers to the other path."""

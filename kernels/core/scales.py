@@ -1,0 +1,103 @@
+"""Running scales, which let one set of settings suit inputs and rewards of any size.
+
+`scales` is float64 (inputs + 2, 5): a row for each input, then the rows REWARDS and TARGETS.
+Tracking changes no action. A learner calls `fit_scaling` when it suits it to move its inputs.
+"""
+
+import math
+
+import numpy as np
+
+from ..compiler.jit import Array, Record, f32, helper, rarely
+from .protocol import Spaces
+
+MEAN, VARIANCE, COUNT, LOW, HIGH = range(5)
+REWARDS, TARGETS = -2, -1
+"""The rewards as they come, and whatever the learner makes of them for its critic."""
+
+KNEE = 2.0
+"""`soften` is linear up to here."""
+
+# The weight of step n grows as n³: wild early episodes are forgotten, and yet the scales settle.
+_RECENCY = 4.0
+_REWARD_MEMORY = 50_000
+# The deviation of an input stays between these shares of its declared range.
+_NARROWEST, _WIDEST = 1e-5, 0.25
+
+
+def new_scales(spaces: Spaces) -> Array:
+    """Allocate scales that have seen nothing, and so stand for the declared ranges."""
+    scales = np.zeros((spaces.inputs + 2, 5))
+    scales[:REWARDS, LOW], scales[:REWARDS, HIGH] = np.float32([spaces.low, spaces.high])
+    scales[:REWARDS, MEAN] = scales[:REWARDS, LOW:].mean(axis=1)
+    return scales
+
+
+@helper
+def _follow(scale: Array, miss: float, rate: float) -> None:
+    scale[MEAN] += rate * miss
+    scale[VARIANCE] = (1 - rate) * (scale[VARIANCE] + rate * miss * miss)
+
+
+@helper
+def track_inputs(scales: Array, observation: Array) -> None:
+    """Count one agent's observation. An outlier counts as if it were only one range away."""
+    scales[0, COUNT] += 1
+    is_first = scales[0, COUNT] == 1
+    rate = _RECENCY / (scales[0, COUNT] + _RECENCY - 1)
+    for i in range(len(observation)):
+        scale, value = scales[i], observation[i]
+        reach = np.inf if is_first else scale[HIGH] - scale[LOW]
+        _follow(scale, min(max(value - scale[MEAN], -reach), reach), rate)
+
+
+@helper
+def fit_scaling(scales: Array, gain: float, scaling: Array) -> None:
+    """Fill `scaling` so that `scale_inputs` maps two deviations from the mean onto ±gain.
+
+    A constant, or a flag that is only ever at the ends of its range, keeps its declared width.
+    """
+    for i in range(scaling.shape[1]):
+        scale = scales[i]
+        span, variance = scale[HIGH] - scale[LOW], scale[VARIANCE]
+        # No other input with this mean and range varies as much as a flag.
+        is_flag = variance >= 0.99 * (scale[MEAN] - scale[LOW]) * (scale[HIGH] - scale[MEAN]) >= 0
+        share = _WIDEST if is_flag or variance == 0 else math.sqrt(variance) / span
+        scaling[0, i] = scale[MEAN]
+        scaling[1, i] = gain / (2 * span * min(max(share, _NARROWEST), _WIDEST))
+
+
+@helper
+def soften(x: float) -> float:
+    """Return x within ±KNEE, and grow only as a logarithm beyond, so that outliers still differ."""
+    if rarely(abs(x) > KNEE):
+        return math.copysign(f32(KNEE) + math.log(abs(x) - f32(KNEE - 1)), x)
+    return x
+
+
+@helper
+def track(scale: Array, value: float, memory: float) -> None:
+    """Count a value in one row, which remembers about the last `memory` of them."""
+    scale[COUNT] += 1
+    _follow(scale, value - scale[MEAN], 1 / min(scale[COUNT], memory))
+
+
+@helper
+def deviation(scale: Array) -> float:
+    """Return the deviation of one row, or 1 if its values have all been the same."""
+    return math.sqrt(scale[VARIANCE]) if scale[VARIANCE] > 1e-60 else 1.0
+
+
+@helper
+def running_reward(scales: Array, reward: float, terminated: bool, settings: Record) -> float:
+    """Count a reward, and return it as `shaped_reward` does, with `reward_scale` as its usual size.
+
+    The usual reward is the mean, if that is positive, which keeps an untrained critic hopeful.
+    """
+    rewards, targets = scales[REWARDS], scales[TARGETS]
+    track(rewards, reward, _REWARD_MEMORY)
+    usual = max(rewards[MEAN], 0.0) if settings.gamma < 1 else 0.0
+    beyond = reward - (usual / (1 - settings.gamma) if terminated and usual > 0 else usual)
+    track(targets, beyond, _REWARD_MEMORY)
+    size = math.sqrt(targets[VARIANCE] + targets[MEAN] * targets[MEAN])
+    return f32(settings.reward_scale * beyond / size if size > 0 else 0.0)

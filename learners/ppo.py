@@ -1,0 +1,193 @@
+"""Proximal policy optimisation, after Schulman et al. (2017)."""
+
+import math
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fastcritic.kernels import LANES, Spaces, aligned_zeros
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.compiler.vectors import blocks_for
+from fastcritic.kernels.core.scales import KNEE, new_scales
+from fastcritic.kernels.networks.deep import (
+    DeepNet,
+    bias_row,
+    first_row,
+    free_row,
+    new_deep_net,
+    new_deep_pass,
+)
+from fastcritic.kernels.networks.ppo import ACTOR, PPO_METRICS, PROGRESS, PpoState
+from fastcritic.kernels.networks.surrogate import TAKEN
+from fastcritic.learners.base import Learner, action_bounds, input_scaling, weight_rng
+
+_ROLES = "actor", "critic"
+# A first policy that hardly depends on its inputs explores evenly.
+_HEAD_GAINS = 0.01, 1.0
+# However many agents fill a batch, advantages need a run of steps from each.
+_LEAST_STEPS = 32
+
+Layer = tuple[Array, Array]
+"""Weights (inputs, outputs), and biases (outputs,)."""
+
+
+class PPO(Learner):
+    """A deep actor and critic, which learn from batches of steps by a clipped policy gradient."""
+
+    name = "ppo"
+
+    layers: int = Field(2, ge=1, le=16)
+    """Hidden layers in the actor, and in the critic."""
+    units: int = Field(32, ge=1, le=1024)
+    """Units in each hidden layer. They cost as much as the next multiple of 32."""
+    running_scales: bool = True
+    """Scale inputs by their running mean and deviation, not by their declared ranges."""
+
+    gamma: float = Field(0.99, ge=0, le=1)
+    """γ, the discount."""
+    trace_decay: float = Field(0.95, ge=0, le=1)
+    """λ of the advantages and of the critic's targets."""
+    value_memory: float = Field(8.0, ge=1, le=1e9)
+    """The critic's targets are standardised over about this many batches."""
+
+    batch: int = Field(4096, ge=LANES, le=2**22)
+    """Decisions between updates, counting every agent's. It holds at least 32 steps."""
+    minibatch: int = Field(128, ge=LANES, le=2**16, multiple_of=LANES)
+    """Decisions behind each step of Adam."""
+    epochs: int = Field(4, ge=1, le=1000)
+    """Passes over each batch."""
+    clip: float = Field(0.2, gt=0, le=2)
+    """ε: an action gains nothing once its chance has changed by this share."""
+    actor_rate: float = Field(0.002, ge=0, le=1e6)
+    """The actor's learning rate."""
+    critic_rate: float = Field(0.002, ge=0, le=1e6)
+    """The critic's learning rate."""
+    gradient_limit: float = Field(0.5, gt=0, le=1e9)
+    """Each network's gradient is cut to this norm."""
+
+    entropy: float = Field(0.01, ge=0, le=1e3)
+    """The weight of the bonus for the policy's entropy."""
+    noise: float = Field(0.6, ge=0.01, le=1.5)
+    """The first deviation of a continuous action, in half ranges. It is learned from there."""
+    excess_penalty: float = Field(0.1, ge=0, le=1e3)
+    """Pulls a continuous output back from beyond its bounds, where noise would teach nothing."""
+    persistence: float = Field(0.0, ge=0, lt=1)
+    """At first, the chance that a step explores with the last one's random numbers."""
+    roaming: float = Field(300_000, ge=1, le=1e15)
+    """The persistence falls evenly to 0 over this many decisions."""
+
+    half_life: float = Field(300_000, ge=1, le=1e15)
+    """The decision by which the rates and the entropy bonus are halfway to their ends."""
+    fade_power: float = Field(1.0, gt=0, le=16)
+    """p: a setting that fades is scaled by end + (1 - end) / (1 + (decisions / half_life)^p)."""
+    rate_end: float = Field(0.0, ge=0, le=1e3)
+    """The multiple of the rates that remains for ever."""
+    entropy_end: float = Field(1.0, ge=0, le=1e3)
+    """The multiple of the entropy bonus that remains for ever."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        if self.minibatch > self.batch:
+            raise ValueError(f"minibatch={self.minibatch} is larger than batch={self.batch}")
+        return self
+
+    @property
+    def metrics(self) -> Mapping[str, type]:
+        return dict.fromkeys(PPO_METRICS, np.float32)
+
+    def allocate(self, spaces: Spaces, seed: int) -> PpoState:
+        inputs, outputs, agents = spaces.inputs, spaces.outputs, spaces.agents
+        actor, critic = (new_deep_net(inputs, self.layers, self.units, n) for n in (outputs, 1))
+        rows = agents * max(math.ceil(self.batch / agents), _LEAST_STEPS)
+        columns = LANES * blocks_for(_row_length(actor))
+        random = weight_rng(seed)
+        state = PpoState(
+            settings=self.as_record(),
+            progress=np.zeros(1, PROGRESS),
+            nets=(actor, critic),
+            scales=new_scales(spaces),
+            scaling=input_scaling(spaces, KNEE),
+            action_bounds=action_bounds(spaces),
+            moments=aligned_zeros((agents, 2, columns)),
+            draws=np.zeros((agents, outputs), np.float32),
+            activity=aligned_zeros((2, self.layers, actor.weights.shape[1])),
+            outputs=np.zeros((2, outputs), np.float32),
+            batch=aligned_zeros((rows, columns)),
+            order=np.zeros(rows, np.int32),
+            rng=random.integers(2**64, size=4, dtype=np.uint64),
+            samples=aligned_zeros((self.minibatch, columns)),
+            facts=aligned_zeros((TAKEN + outputs, self.minibatch)),
+            work=new_deep_pass(actor, self.minibatch),
+        )
+        for role, head_gain in zip(_ROLES, _HEAD_GAINS, strict=True):
+            gains = [1.0] * self.layers + [head_gain]
+            for (weights, _), gain in zip(self.matrices(state, role), gains, strict=True):
+                weights[:] = gain * _orthogonal(random, *weights.shape)
+        _log_noise(actor)[:] = math.log(self.noise)
+        state.progress["persistence"] = self.persistence
+        return state
+
+    def build(
+        self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
+    ) -> PpoState:
+        state = self.allocate(spaces, seed)
+        if not saved:
+            return state
+        for name, array in self._lasting(state).items():
+            if np.shape(saved.get(name)) != array.shape:
+                raise ValueError("the saved networks have other numbers of layers or units")
+            array[...] = saved[name]
+        # With other agents or a smaller batch, the steps that were waiting are let go.
+        waiting = saved["batch"]
+        if saved["agents"][0] == spaces.agents and len(waiting) < len(state.batch):
+            state.batch[: len(waiting), : waiting.shape[1]] = waiting
+            state.progress["filled"] = len(waiting)
+        return state
+
+    def save(self, state: PpoState) -> dict[str, Array]:
+        waiting = state.batch[: state.progress[0]["filled"], : _row_length(state.nets[ACTOR])]
+        arrays = self._lasting(state) | {"batch": waiting, "agents": np.array([len(state.moments)])}
+        return {name: array.copy() for name, array in arrays.items()}
+
+    def matrices(self, state: PpoState, role: str = "actor") -> list[Layer]:
+        """Return each layer of the actor or the critic, as views that can be read or written.
+
+        A layer gives `x @ weights + biases`, and all but the last then take the tanh.
+        """
+        net = state.nets[_ROLES.index(role)]
+        return self._layers(net, net.weights)
+
+    def _layers(self, net: DeepNet, matrix: Array) -> list[Layer]:
+        layers = []
+        for layer in range(self.layers):
+            rows = matrix[first_row(net, layer) : first_row(net, layer + 1), : self.units]
+            layers.append((rows[: self.units if layer else net.inputs], rows[-1]))
+        head = matrix[first_row(net, self.layers) :][: net.outputs, : self.units]
+        return [*layers, (head.T, matrix[bias_row(net) :].ravel()[: net.outputs])]
+
+    def _lasting(self, state: PpoState) -> dict[str, Array]:
+        """Return views of all that outlasts a batch."""
+        arrays = {name: state.progress[name] for name in PROGRESS.names or () if name != "filled"}
+        arrays |= {"scales": state.scales, "scaling": state.scaling, "shuffling": state.rng}
+        for role, net in zip(_ROLES, state.nets, strict=True):
+            for n, (weights, biases) in enumerate(self._layers(net, net.weights)):
+                arrays |= {f"{role}_weights{n}": weights, f"{role}_biases{n}": biases}
+            arrays[f"{role}_adam"] = net.means
+        return arrays | {"log_noise": _log_noise(state.nets[ACTOR])}
+
+
+def _log_noise(actor: DeepNet) -> Array:
+    return actor.weights[free_row(actor) :].ravel()[: actor.outputs]
+
+
+def _row_length(actor: DeepNet) -> int:
+    return actor.inputs + TAKEN + actor.outputs + 1
+
+
+def _orthogonal(random: np.random.Generator, rows: int, columns: int) -> Array:
+    """Return a random matrix whose rows or columns, whichever are fewer, are orthonormal."""
+    q, r = np.linalg.qr(random.standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(r.diagonal())
+    return q if rows >= columns else q.T
