@@ -60,6 +60,13 @@ from .core.rng import (
     seed_rng as seed_rng,
     uniform as uniform,
 )
+from .core.scales import (
+    fit_scaling as fit_scaling,
+    new_scales as new_scales,
+    scaled_reward as scaled_reward,
+    soften as soften,
+    track_inputs as track_inputs,
+)
 from .core.schedule import fade as fade
 from .core.trees import (
     copy_arrays as copy_arrays,
@@ -97,6 +104,16 @@ from .fuzzy.updates import (
     update_critic as update_critic,
     update_shapes as update_shapes,
 )
+from .networks.deep import (
+    DeepNet as DeepNet,
+    DeepPass as DeepPass,
+    adam_step as adam_step,
+    deep_backward as deep_backward,
+    deep_forward as deep_forward,
+    deep_predict as deep_predict,
+    new_deep_net as new_deep_net,
+    new_deep_pass as new_deep_pass,
+)
 from .networks.goal_chain import (
     ChainPass as ChainPass,
     chain_backward as chain_backward,
@@ -115,6 +132,7 @@ from .networks.mlp import (
     sgd_step as sgd_step,
     squash as squash,
 )
+from .networks.ppo import PpoState as PpoState
 from .traffic.controllers import (
     ControllerState as ControllerState,
     Timings as Timings,

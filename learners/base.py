@@ -9,10 +9,12 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from fastcritic.kernels import Spaces, copy_arrays, restore_arrays
 from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.core.scales import COUNT
 
 _KERNEL_TYPES: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float32}
 # The first few of a seed's streams belong to its episodes.
 _WEIGHT_STREAM = 100
+_SCALES = "scales", "scaling"
 
 
 class Learner(BaseModel):
@@ -88,6 +90,18 @@ def input_scaling(spaces: Spaces, gain: float = 1.0) -> Array:
     """Return the `scaling` with which `scale_inputs` maps each input's range onto ±gain."""
     low, high = np.array(spaces.low), np.array(spaces.high)
     return np.array([(low + high) / 2, 2 * gain / (high - low)], np.float32)
+
+
+def save_scales(state: Any) -> dict[str, Array]:
+    """Return copies of a state's running scales, if it has any."""
+    has_any = state.settings[0]["running_scales"] or state.scales[0, COUNT] > 0
+    return {name: getattr(state, name).copy() for name in _SCALES} if has_any else {}
+
+
+def restore_scales(state: Any, saved: Mapping[str, Array]) -> None:
+    """Take up any scales that were saved, as the weights mean nothing without them."""
+    for name in saved.keys() & _SCALES:
+        getattr(state, name)[...] = saved[name]
 
 
 def weight_rng(seed: int) -> np.random.Generator:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from fastcritic.kernels import LANES, HladpState, Spaces, aligned_zeros, new_mlp, new_pass
 from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.core.scales import new_scales
 from fastcritic.kernels.networks.hladp import PROGRESS, TALLY, moment_dtype
 from fastcritic.kernels.networks.mlp import MLP_FIELDS
 from fastcritic.learners.base import (
@@ -15,6 +16,8 @@ from fastcritic.learners.base import (
     action_bounds,
     columns_first,
     input_scaling,
+    restore_scales,
+    save_scales,
     weight_rng,
 )
 
@@ -25,6 +28,7 @@ _PAPER = {
     "bias": 0.0,
     "input_gain": 1.0,
     "initial_spread": 1.0,
+    "running_scales": False,
     "gamma": 0.95,
     "reward_scale": 1.0,
     "usual_reward": 0.0,
@@ -60,6 +64,8 @@ class HLADP(Learner):
     """The constant input of every network. 0 leaves them without biases."""
     input_gain: float = Field(2.0, gt=0, le=1e3)
     """Each input's range is mapped onto ± this."""
+    running_scales: bool = False
+    """Follow the sizes of inputs and rewards as they come, not ranges and `usual_reward`."""
     initial_spread: float = Field(0.45, gt=0, le=1e3)
     """Weights start uniform within ± this."""
 
@@ -131,6 +137,7 @@ class HLADP(Learner):
             progress=np.zeros(1, PROGRESS),
             actor=actor,
             chain=chain,
+            scales=new_scales(spaces),
             scaling=input_scaling(spaces, self.input_gain),
             action_bounds=action_bounds(spaces),
             moments=np.zeros((agents, 2), moment_dtype(spaces.inputs, outputs)),
@@ -153,11 +160,12 @@ class HLADP(Learner):
         for name, array in weights.items():
             array[in_use] = saved[name]
         state.progress["episodes"] = saved["episodes"]
+        restore_scales(state, saved)
         return state
 
     def save(self, state: HladpState) -> dict[str, Array]:
         weights = {name: array[self._in_use] for name, array in self._weights(state).items()}
-        return weights | {"episodes": state.progress["episodes"].copy()}
+        return weights | save_scales(state) | {"episodes": state.progress["episodes"].copy()}
 
     @property
     def _in_use(self) -> tuple[Array, Array]:

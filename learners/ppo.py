@@ -136,7 +136,7 @@ class PPO(Learner):
         if not saved:
             return state
         for name, array in self._lasting(state).items():
-            if np.shape(saved.get(name)) != array.shape:
+            if np.shape(saved.get(name, ())) != array.shape:
                 raise ValueError("the saved networks have other numbers of layers or units")
             array[...] = saved[name]
         # With other agents or a smaller batch, the steps that were waiting are let go.

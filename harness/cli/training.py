@@ -31,7 +31,7 @@ def train(
     Args:
         sim: A name from `fastcritic list`, a scenario (TOML, CityFlow or SUMO), `gym:ID`, or your
             own `module:Class`.
-        learner: `fuzzy`, `hladp` or `module:Class`. By default, the one that does best there.
+        learner: `fuzzy`, `hladp`, `ppo` or `module:Class`. By default, the best for the task.
         preset: A named group of the learner's settings, such as `paper`.
         episodes: Episodes for each seed. Each simulator has a default.
         seeds: How many independent learners to train.

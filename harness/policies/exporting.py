@@ -14,7 +14,9 @@ import numpy as np
 
 from fastcritic.core.policy import Policy
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.learners import HLADP, FuzzyActorCritic
+from fastcritic.kernels.core.exploration import INPUT_LIMIT
+from fastcritic.kernels.core.scales import KNEE
+from fastcritic.learners import HLADP, PPO, FuzzyActorCritic
 from fastcritic.learners.fuzzy.sentences import action_names
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import check_ending, check_output
@@ -46,8 +48,8 @@ def export(
 def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:
     """Return the names of the learner's templates, and the numbers that the templates use."""
     spaces, learner, saved = policy.spaces, policy.learner, policy.saved
-    if not isinstance(learner, FuzzyActorCritic | HLADP):
-        raise ValueError(f"only fuzzy and hladp policies can be exported, not {learner.name}")
+    if not isinstance(learner, FuzzyActorCritic | HLADP | PPO):
+        raise ValueError(f"only fuzzy, hladp and ppo policies can be exported, not {learner.name}")
     state: Any = learner.build(spaces, saved)
     constants: dict[str, Any] = {"INPUTS": spaces.inputs, "OUTPUTS": spaces.outputs}
     constants |= {"MIDDLE": state.scaling[0], "SCALE": state.scaling[1]}
@@ -64,9 +66,17 @@ def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:
         if "slope" in saved:
             return "linear fuzzy", constants | arrays | {"SLOPE": saved["slope"]}
         return "constant fuzzy", constants | arrays
+    if isinstance(learner, PPO):
+        rows = [np.c_[biases, weights.T].ravel() for weights, biases in learner.matrices(state)]
+        constants |= {"LAYERS": learner.layers, "UNITS": learner.units, "KNEE": KNEE}
+        return "softening ppo", constants | {"WEIGHTS": np.concatenate(rows)}
+    constants |= {"KNEE": KNEE if learner.running_scales else INPUT_LIMIT}
     is_squashed = not (spaces.choices and learner.compare_choices)
     constants |= {"UNITS": learner.units, "BIAS": learner.bias, "SQUASHED": int(is_squashed)}
-    return "hladp", constants | {"HIDDEN": saved["actor_input"], "OUTPUT": saved["actor_output"]}
+    return "softening hladp", constants | {
+        "HIDDEN": saved["actor_input"],
+        "OUTPUT": saved["actor_output"],
+    }
 
 
 def _legend(policy: Policy, language: str) -> str:

@@ -8,7 +8,7 @@ from ..compiler.jit import Array, Record, either, f32, helper, kernel, rarely
 from .rng import normal, random_bits
 
 # Scaled inputs stop here, so that squares stay finite and unused fuzzy rules stay farthest.
-_INPUT_LIMIT = 1e3
+INPUT_LIMIT = 1e3
 
 # Noise on choices is one of these equally likely values. One random word then serves six choices.
 _NOISE_BITS, _DRAWS_PER_WORD = 10, 6
@@ -23,7 +23,7 @@ _NOISE_LEVELS = np.interp(
 @kernel
 def scale_inputs(observation: Array, scaling: Array, x: Array) -> None:
     """Set x_i = (observation_i - scaling[0, i]) · scaling[1, i], within ±1000. NaN stays NaN."""
-    limit = f32(_INPUT_LIMIT)
+    limit = f32(INPUT_LIMIT)
     for i in range(len(x)):
         scaled = (observation[i] - scaling[0, i]) * scaling[1, i]
         x[i] = math.copysign(limit, scaled) if rarely(abs(scaled) > limit) else scaled

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ..compiler.jit import Array, Record, f32, helper, rarely
+from .exploration import shaped_reward
 from .protocol import Spaces
 
 MEAN, VARIANCE, COUNT, LOW, HIGH = range(5)
@@ -28,7 +29,7 @@ _NARROWEST, _WIDEST = 1e-5, 0.25
 def new_scales(spaces: Spaces) -> Array:
     """Allocate scales that have seen nothing, and so stand for the declared ranges."""
     scales = np.zeros((spaces.inputs + 2, 5))
-    scales[:REWARDS, LOW], scales[:REWARDS, HIGH] = np.float32([spaces.low, spaces.high])
+    scales[:REWARDS, LOW:] = np.array([spaces.low, spaces.high], np.float32).T
     scales[:REWARDS, MEAN] = scales[:REWARDS, LOW:].mean(axis=1)
     return scales
 
@@ -89,11 +90,13 @@ def deviation(scale: Array) -> float:
 
 
 @helper
-def running_reward(scales: Array, reward: float, terminated: bool, settings: Record) -> float:
-    """Count a reward, and return it as `shaped_reward` does, with `reward_scale` as its usual size.
+def scaled_reward(scales: Array, reward: float, terminated: bool, settings: Record) -> float:
+    """Return `shaped_reward` or, with `running_scales`, count it and give it a size of that scale.
 
-    The usual reward is the mean, if that is positive, which keeps an untrained critic hopeful.
+    The usual reward is then the mean, if that is positive, which keeps an untrained critic hopeful.
     """
+    if not settings.running_scales:
+        return shaped_reward(reward, terminated, settings)
     rewards, targets = scales[REWARDS], scales[TARGETS]
     track(rewards, reward, _REWARD_MEMORY)
     usual = max(rewards[MEAN], 0.0) if settings.gamma < 1 else 0.0

@@ -11,10 +11,10 @@ from ..core.exploration import (
     choose_discrete,
     next_draw,
     scale_inputs,
-    shaped_reward,
 )
 from ..core.protocol import Exchange, act, begin, finish, learn
 from ..core.rng import uniform
+from ..core.scales import fit_scaling, scaled_reward, soften, track_inputs
 from ..core.schedule import fade
 from .goal_chain import (
     ChainPass,
@@ -69,6 +69,7 @@ class HladpState(NamedTuple):
     progress: Array
     actor: Array
     chain: Array
+    scales: Array
     scaling: Array
     action_bounds: Array
     """float32 (2, outputs) for continuous actions, (2, 0) for discrete ones."""
@@ -111,6 +112,17 @@ def _encode(choice: int, u: Array) -> None:
 
 
 @helper
+def _take_in(learner: HladpState, observation: Array, x: Array, training: bool) -> None:
+    scale_inputs(observation, learner.scaling, x[:-1])
+    if learner.settings[0].running_scales:
+        for i in range(len(x) - 1):
+            x[i] = soften(x[i])
+        if training:
+            track_inputs(learner.scales, observation)
+    x[len(x) - 1] = learner.settings[0].bias
+
+
+@helper
 def _run_actor(learner: HladpState, agent: int) -> None:
     now = learner.moments[agent, NOW]
     forward(learner.actor, now.x, learner.actor_hidden[agent], now.logits)
@@ -146,8 +158,7 @@ def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: boo
     for agent in range(len(learner.moments)):
         now, allowed = learner.moments[agent, NOW], exchange.allowed[agent]
         learner.moments[agent, BEFORE] = now
-        scale_inputs(exchange.observation[agent], learner.scaling, now.x[:-1])
-        now.x[len(now.x) - 1] = learner.settings[0].bias
+        _take_in(learner, exchange.observation[agent], now.x, training)
         _run_actor(learner, agent)
 
         if _compares_choices(learner):
@@ -305,7 +316,9 @@ def _train_chain(learner: HladpState, agent: int, reward: float) -> float:
 @kernel
 def learn_hladp(learner: HladpState, exchange: Exchange, terminated: bool) -> None:
     for agent in range(len(learner.moments)):
-        reward = shaped_reward(exchange.reward[agent], terminated, learner.settings[0])
+        reward = scaled_reward(
+            learner.scales, exchange.reward[agent], terminated, learner.settings[0]
+        )
         if terminated:
             learner.moments[agent, NOW].outlook = 0
             learner.signals[agent].fill(reward)
@@ -326,3 +339,5 @@ def finish_hladp(learner: HladpState, metrics: Array) -> None:
         metrics[2 * goal] = tallies[goal].loss / decisions
         metrics[2 * goal + 1] = tallies[goal].signal / decisions
     progress.episodes += 1
+    if learner.settings[0].running_scales:
+        fit_scaling(learner.scales, learner.settings[0].input_gain, learner.scaling)

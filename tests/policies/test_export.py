@@ -9,11 +9,18 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastcritic
-from fastcritic import HLADP, FuzzyActorCritic, Policy, Rules, Spaces
+from fastcritic import HLADP, PPO, FuzzyActorCritic, Policy, Rules, Spaces
 
 NASTY = 'x"""\nraise SystemExit \\', "*/ #error $p ??/", "θ\u2028\r"
 DISCRETE = Spaces(NASTY, (-1, 0, 10), (1, 5, 1000), 3, first_choice=-1, action_names=NASTY)
 CONTINUOUS = Spaces(NASTY, DISCRETE.low, DISCRETE.high, 0, (-1, 2), (3, 2.5), units=NASTY)
+LEARNERS = (
+    FuzzyActorCritic(),
+    FuzzyActorCritic(linear=True),
+    HLADP(units=20),
+    HLADP(running_scales=True),
+    PPO(layers=3, units=20),
+)
 
 
 def in_c(policy):
@@ -42,8 +49,13 @@ def in_python(policy):
 
 
 def random_policy(learner, spaces, random):
-    if isinstance(learner, HLADP):
-        return Policy(learner, spaces, learner.save(learner.build(spaces)))
+    if not isinstance(learner, FuzzyActorCritic):
+        state = learner.build(spaces)
+        for weights, biases in learner.matrices(state) if isinstance(learner, PPO) else ():
+            weights[:], biases[:] = (random.normal(0, 0.3, a.shape) for a in (weights, biases))
+        if learner.running_scales:
+            state.scaling[:] *= 1.3
+        return Policy(learner, spaces, learner.save(state))
     span, centres = (
         np.subtract(spaces.high, spaces.low),
         random.uniform(spaces.low, spaces.high, (70, 3)),
@@ -57,11 +69,7 @@ def random_policy(learner, spaces, random):
 
 @pytest.mark.parametrize("exported", [in_python, in_c])
 @pytest.mark.parametrize("spaces", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
-@pytest.mark.parametrize(
-    "learner",
-    [FuzzyActorCritic(), FuzzyActorCritic(linear=True), HLADP(units=20)],
-    ids=["fuzzy", "linear", "hladp"],
-)
+@pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: learner.name)
 def test_an_export_acts_as_the_policy_does_even_out_of_range(learner, spaces, exported):
     random = np.random.default_rng(0)
     policy = random_policy(learner, spaces, random)
