@@ -39,6 +39,7 @@ nav:
       - usage.md
       - traffic.md
       - run-files.md
+      - limits.md
       - kernels.md
       - api.md
       - api-kernels.md

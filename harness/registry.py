@@ -15,7 +15,7 @@ from fastcritic.plugins.gym_sim import GYM_PREFIX, GymSimulator, from_gymnasium
 from fastcritic.plugins.probe import check_learner, run_probe, try_out
 from fastcritic.sims import Simulator, Traffic
 from fastcritic.sims.base import given_settings
-from fastcritic.sims.files import read_text
+from fastcritic.sims.files import read_lines
 from fastcritic.support.checks import look_up, validated
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ SimLike: TypeAlias = "str | PathLike[str] | Simulator | type[Simulator] | gymnas
 LearnerLike: TypeAlias = str | Learner | type[Learner]
 
 _SIM_PREFIX = "sim."
+_MOST_RULE_LINES = 100_000
 _BASES: dict[str, Any] = {"sim": Simulator, "learner": Learner}
 
 
@@ -157,7 +158,9 @@ def make_learner(
     values |= settings
     if issubclass(kind, FuzzyActorCritic) and isinstance(values.get("rules"), str | PathLike):
         text = str(values["rules"])
-        values["rules"] = (text if is_sentence(text) else read_text(Path(text))).splitlines()
+        values["rules"] = (
+            text.splitlines() if is_sentence(text) else read_lines(Path(text), _MOST_RULE_LINES)
+        )
     made = validated(kind, values, kind.name)
     if sim and is_plugin(made):
         check_learner(made, sim.spaces)

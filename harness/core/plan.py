@@ -22,6 +22,7 @@ SeedCount = Annotated[int, Field(ge=1, le=10**6)]
 _DEFAULT_RECORDED_EPISODES, _DEFAULT_RECORDED_SEEDS = 100, 4
 _DEFAULT_RECORDED_BYTES = 25 * 10**6
 """For each seed. One episode of a city can be larger, and then none is recorded."""
+_FINAL_EPISODES_IN_ALL, _LEAST_FINAL_EPISODES = 100_000, 10
 _DEFAULT_EVALUATIONS = 100
 # By default, training gets at least this many episodes for each one of periodic evaluation.
 _TRAINING_PER_EVALUATION = 20
@@ -127,10 +128,18 @@ def make_plan(
     defaults = {}
     if record is None:
         defaults["recorded_seeds"] = min(plan.seeds, _DEFAULT_RECORDED_SEEDS)
+    if final_episodes is None:
+        defaults["final_episodes"] = default_final_episodes(sim, plan.seeds)
     if eval_every is None:
         least = _TRAINING_PER_EVALUATION * sim.periodic_episodes
         defaults["eval_every"] = max(plan.episodes // _DEFAULT_EVALUATIONS, least)
     return plan.model_copy(update=defaults).lasting(plan.episodes)
+
+
+def default_final_episodes(sim: Simulator, seeds: int) -> int:
+    """Return how many episodes score each seed. Thousands of seeds average their noise out."""
+    share = _FINAL_EPISODES_IN_ALL // seeds
+    return min(sim.final_episodes, max(share, _LEAST_FINAL_EPISODES))
 
 
 def _record_interval(record: str) -> int:

@@ -12,7 +12,6 @@ from fastcritic.core.rollout import Rollout
 from fastcritic.learners import Controller, Learner
 from fastcritic.registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from fastcritic.runs.seed_job import seed_jobs
-from fastcritic.sims import Simulator
 from fastcritic.storage.format import FORMAT_VERSION
 from fastcritic.storage.journal import journal_path
 from fastcritic.storage.resources import check_room, estimate_needs
@@ -22,8 +21,6 @@ from fastcritic.storage.writer import RunWriter, warn_of_other_versions
 from fastcritic.support.checks import check_output, unknown
 from fastcritic.support.progress import progress_bar
 from fastcritic.support.workers import hearing_sigterm, run_jobs, thread_count
-
-_FINAL_EPISODES_IN_ALL, _LEAST_FINAL_EPISODES = 100_000, 10
 
 
 def train(
@@ -71,8 +68,6 @@ def train(
         final_episodes=final_episodes,
         init=str(source.path) if source else None,
     )
-    if final_episodes is None:
-        plan = plan.model_copy(update={"final_episodes": _affordable(plan.sim, plan.seeds)})
     threads = thread_count(threads)
     first_checkpoints = warm_starts(source, plan) if source else ()
     path = _fresh_path(plan) if out is None else Path(out)
@@ -120,12 +115,6 @@ def resume(
                 entries = carried_over(earlier, plan)
                 writer.create(plan, entries, replaces=True, seconds=earlier.seconds)
         return _run_to_end(writer, plan, threads, progress)
-
-
-def _affordable(sim: Simulator, seeds: int) -> int:
-    """Return how many episodes score each seed. Thousands of seeds average their noise out."""
-    share = _FINAL_EPISODES_IN_ALL // seeds
-    return min(sim.final_episodes, max(share, _LEAST_FINAL_EPISODES))
 
 
 def _run_to_end(writer: RunWriter, plan: Plan, threads: int, progress: bool) -> Run:

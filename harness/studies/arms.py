@@ -1,21 +1,22 @@
 """Expanding a study into its arms: one method, with one setting, on one task."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from fastcritic.core.plan import Plan, make_plan
+from fastcritic.core.plan import Plan, default_final_episodes, make_plan
 from fastcritic.core.rollout import score_dtype
 from fastcritic.gym_ids import GYM_TASKS
 from fastcritic.learners import Controller, Learner
 from fastcritic.learners.fuzzy.sentences import is_sentence
-from fastcritic.plugins.classes import describe
+from fastcritic.plugins.classes import describe, is_plugin
 from fastcritic.plugins.fingerprint import code_digests, learner_fingerprint, task_fingerprint
-from fastcritic.plugins.gym_sim import GymSimulator
+from fastcritic.plugins.gym_sim import GymSimulator, from_gymnasium
 from fastcritic.registry import (
     CONTROLLERS,
     SIMULATORS,
@@ -54,6 +55,8 @@ class Arm:
     setting: str
     settings: Settings
     plan: Plan
+    earlier_stem: str | None = None
+    """The name of runs that mean the same, from a version that had fewer settings."""
 
     @property
     def label(self) -> str:
@@ -64,28 +67,40 @@ class Arm:
         return not isinstance(self.plan.learner, Controller)
 
     @cached_property
+    def fingerprints(self) -> list[str]:
+        """What stands for the user's own task and learner, if the arm has any."""
+        sim, learner = self.plan.sim, self.plan.learner
+        prints = task_fingerprint(sim), learner_fingerprint(learner, sim.spaces)
+        return [*filter(None, prints), *code_digests(sim, learner)]
+
+    @cached_property
     def stem(self) -> str:
-        """A file name for all that decides a seed's results, but not for how many or how long."""
-        plan = self.plan
-        if self.learns:
-            parts = describe(plan.sim), describe(plan.learner), plan.seed, plan.eval_every
-            identity = [*parts, plan.final_episodes]
-        else:  # Tuning fills in whatever was not given.
-            given = sorted(plan.sim.model_fields_set), sorted(plan.learner.model_fields_set)
-            identity = [describe(plan.sim), describe(plan.learner), given, plan.final_episodes]
-        prints = task_fingerprint(plan.sim), learner_fingerprint(plan.learner, plan.sim.spaces)
-        identity += [*filter(None, prints), *code_digests(plan.sim, plan.learner)]
-        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
-        return re.sub(r"[^a-z0-9]+", "-", f"{plan.sim.name}-{plan.learner.name}-{digest}".lower())
+        return self.earlier_stem or stem_of(self.plan, self.fingerprints)
 
     @property
     def file_name(self) -> str:
         size = f"{self.plan.seeds}x{self.plan.episodes}"
         return f"{self.stem}-{size}.h5" if self.learns else f"{self.stem}.json"
 
-    def on_fresh_seeds(self, seeds: int) -> Self:
-        moved = {"seed": self.plan.seed + _FRESH_SEEDS_FROM, "seeds": seeds}
-        return dataclasses.replace(self, plan=validated(Plan, dict(self.plan) | moved))
+    def on_fresh_seeds(self, study: Study) -> Self:
+        seeds = study.fresh_seeds or study.seeds
+        final = study.final_episodes or default_final_episodes(self.plan.sim, seeds)
+        moved = {"seed": study.seed + _FRESH_SEEDS_FROM, "seeds": seeds, "final_episodes": final}
+        plan = validated(Plan, dict(self.plan) | moved)
+        return dataclasses.replace(self, plan=plan, earlier_stem=None)
+
+
+def stem_of(plan: Plan, fingerprints: Sequence[str] = ()) -> str:
+    """Return a name for all that decides a seed's results, but not for how many or how long."""
+    parts: list[Any] = [plan.sim, plan.learner]
+    identity: list[Any] = [*map(describe, parts)]
+    if isinstance(plan.learner, Controller):  # Tuning fills in whatever was not given.
+        identity.append([sorted(part.model_fields_set) for part in parts])
+    else:
+        identity += plan.seed, plan.eval_every
+    identity += plan.final_episodes, *fingerprints
+    digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+    return re.sub(r"[^a-z0-9]+", "-", f"{plan.sim.name}-{plan.learner.name}-{digest}".lower())
 
 
 def expand(study: Study) -> list[Arm]:
@@ -132,14 +147,11 @@ def _simulators(study: Study) -> dict[str, Simulator]:
 
 
 def _plain_sim(study: Study, source: SimLike) -> Simulator:
-    """Return it with its defaults or, if a setting has none, with those of the first row."""
-    try:
+    """Return it with its defaults or, if it cannot do without settings, with the last row's."""
+    with contextlib.suppress(ValueError):  # Any other fault comes again below.
         return make_sim(source, {})
-    except ValueError as error:
-        if "required" not in str(error):
-            raise
-    *_, first_point = next(study.combinations())
-    return make_sim(source, split_settings(study.settings | first_point)[0])
+    *_, (_, _, point) = study.combinations()
+    return make_sim(source, split_settings(study.settings | point)[0])
 
 
 def _methods(study: Study, sim: Simulator) -> Iterator[tuple[str, Learner]]:
@@ -222,9 +234,18 @@ def _task(study: Study, name: str, sim: Simulator, label: str) -> Task:
 
 
 def _solved_at(sim: Simulator) -> float | None:
+    """Return Gymnasium's threshold, which holds only for the task as it is registered."""
     if isinstance(sim, GymSimulator):
-        return sim.solved_at
-    return GYM_TASKS[sim.name].solved_at if sim.name in GYM_TASKS else None
+        if sim.solved_at is None:
+            return None
+        with contextlib.suppress(ValueError):  # It may need its options.
+            registered = from_gymnasium(sim.id, **sim.interface_settings())
+            if task_fingerprint(registered) == task_fingerprint(sim):
+                return sim.solved_at
+        return None
+    if is_plugin(sim) or not (task := GYM_TASKS.get(sim.name)) or task.solved_at is None:
+        return None
+    return task.solved_at if sim.model_dump() == type(sim)().model_dump() else None
 
 
 def _assignments(settings: Settings) -> list[str]:

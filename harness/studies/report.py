@@ -5,18 +5,20 @@ import dataclasses
 import io
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fastcritic.core.reports import score_text, text_table
+from fastcritic.studies.folder import replace_report
 from fastcritic.studies.plots import draw_task
 from fastcritic.studies.statistics import Row, by_task
-from fastcritic.support.files import atomic_file
 from fastcritic.support.intervals import Estimate
+from fastcritic.support.text import as_markdown, one_line
 
-REPORT_FILES = "report.md", "summary.csv", "seeds.csv", "task-[0-9]*.png"
+Show = Callable[[str], str]
+"""Makes a user's name safe for where it is shown."""
 
 _MOST_PICTURES = 50
 _ESTIMATES = "iqm", "success", "episodes_to_solve", "difference"
@@ -42,31 +44,34 @@ class StudyReport:
 
     def write(self) -> None:
         """Replace the report in the folder."""
-        for earlier in self.folder.glob(REPORT_FILES[-1]):
-            earlier.unlink()
         tasks = list(by_task(self.rows, lambda row: row.arm).values())[:_MOST_PICTURES]
-        pictures = [f"task-{number + 1}.png" for number in range(len(tasks))]
+        pictures = {f"task-{number}.png": _as_png(rows) for number, rows in enumerate(tasks, 1)}
         links = "".join(f"\n![{picture}]({picture})\n" for picture in pictures)
-        self._save("report.md", f"{self._tables()}\n{links}")
-        self._save("summary.csv", _as_csv(self.summary()))
-        self._save("seeds.csv", _as_csv(list(self._seed_records())))
-        for picture, rows in zip(pictures, tasks, strict=True):
-            with atomic_file(self.folder / picture) as file:
-                draw_task(rows).savefig(file, format="png")
+        texts = {
+            "report.md": f"{self._tables(as_markdown)}\n{links}",
+            "summary.csv": _as_csv(self.summary()),
+            "seeds.csv": _as_csv(list(self._seed_records())),
+        }
+        replace_report(
+            self.folder, {name: text.encode() for name, text in texts.items()} | pictures
+        )
 
     def __str__(self) -> str:
-        return f"{self._tables()}\n\nThe report, its CSV files and its plots are in {self.folder}"
+        place = f"The report, its CSV files and its plots are in {self.folder}"
+        return f"{self._tables(one_line)}\n\n{place}"
 
-    def _tables(self) -> str:
-        sections, rescored = [f"# {self.name}"], by_task(self.rescored, lambda row: row.arm)
+    def _tables(self, show: Show) -> str:
+        sections, rescored = [f"# {show(self.name)}"], by_task(self.rescored, lambda row: row.arm)
         for task, rows in by_task(self.rows, lambda row: row.arm).items():
             plan, better = rows[0].arm.plan, "higher" if task.sign > 0 else "lower"
             target = "" if task.target is None else f" The target is {task.target:g}."
-            about = f"Final {task.metric} on {plan.seeds} seeds; {better} is better.{target}"
-            sections += [f"## {task.label}", f"{about} Brackets hold 95% intervals.", _table(rows)]
+            about = f"Final {show(task.metric)} on {plan.seeds} seeds; {better} is better.{target}"
+            sections += [f"## {show(task.label)}", f"{about} Brackets hold 95% intervals."]
+            sections.append(_table(rows, show))
             if again := rescored.get(task):
                 best, seeds = max(rows, key=lambda row: row.merit).arm, again[0].arm.plan.seeds
-                sections += [f"The best was {best.label}. On {seeds} fresh seeds:", _table(again)]
+                sections.append(f"The best was {show(best.label)}. On {seeds} fresh seeds:")
+                sections.append(_table(again, show))
         return "\n\n".join(sections)
 
     def _stages(self) -> Iterator[tuple[str, Row]]:
@@ -86,10 +91,6 @@ class StudyReport:
                     **{name: _number(values[slot]) for name, values in outcome.final.items()},
                     **{name: int(values[slot]) for name, values in outcome.sizes.items()},
                 }
-
-    def _save(self, name: str, text: str) -> None:
-        with atomic_file(self.folder / name) as file:
-            file.write(text.encode())
 
 
 def _names(stage: str, row: Row) -> dict[str, Any]:
@@ -120,30 +121,30 @@ def _number(value: Any, most: float = math.inf) -> float | None:
     return float(value) if value is not None and math.isfinite(value) and value <= most else None
 
 
-def _table(rows: list[Row]) -> str:
+def _table(rows: list[Row], show: Show) -> str:
     """Columns that no row fills are left out."""
     lengths = {row.arm.plan.episodes for row in rows if row.arm.learns}
-    lines = [_line(row, with_episodes=len(lengths) > 1) for row in rows]
+    lines = [_line(row, show, with_episodes=len(lengths) > 1) for row in rows]
     names = dict.fromkeys(name for line in lines for name in line)
     header = [name for name in names if any(line.get(name) for line in lines)]
     return text_table(header, [[line.get(name) or "-" for name in header] for line in lines])
 
 
-def _line(row: Row, with_episodes: bool) -> dict[str, str]:
+def _line(row: Row, show: Show, with_episodes: bool) -> dict[str, str]:
     def text(estimate: Estimate | None, write: Any) -> str:
         return estimate.text(write) if estimate else ""
 
     diverged = row.outcome.diverged.sum()
     return {
-        "method": row.arm.method,
-        "setting": row.arm.setting.replace("|", r"\|"),
+        "method": show(row.arm.method),
+        "setting": show(row.arm.setting),
         "diverged": str(diverged) if diverged else "",
         "IQM": text(row.iqm, score_text),
         "on target": text(row.success, _percent),
         "episodes to solve": text(row.episodes_to_solve, partial(_episodes, row.arm.plan.episodes)),
         "difference": text(row.difference, score_text),
         "verdict": row.verdict,
-        **{name: f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
+        **{show(name): f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
         "episodes": f"{row.arm.plan.episodes:,}" if row.arm.learns and with_episodes else "",
     }
 
@@ -156,11 +157,16 @@ def _episodes(most: int, value: float) -> str:
     return f"{value:.0f}" if value <= most else f"over {most}"
 
 
+def _as_png(rows: list[Row]) -> bytes:
+    draw_task(rows).savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
+
+
 def _as_csv(records: list[dict[str, Any]]) -> str:
     text = io.StringIO()
     names: Iterable[str] = dict.fromkeys(name for record in records for name in record)
     writer = csv.DictWriter(text, list(names))
-    writer.writeheader()
+    writer.writerow({name: _inert(name) for name in names})
     writer.writerows({name: _inert(value) for name, value in record.items()} for record in records)
     return text.getvalue()
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from importlib.resources import files
 from os import PathLike
@@ -23,12 +24,13 @@ from fastcritic.core.plan import Count, Interval, Seed, SeedCount
 from fastcritic.plugins.gym_sim import GYM_PREFIX
 from fastcritic.registry import SIMULATORS
 from fastcritic.sims import Simulator
-from fastcritic.sims.files import read_toml
+from fastcritic.sims.files import blaming, check_count, check_depth, read_toml
 from fastcritic.sims.traffic.roads.scenario import OneOrMany
 from fastcritic.support.checks import look_up, validated
 
 MOST_ROWS = 10_000
 EVERY_SIM = "all"
+_MOST_SETTINGS = 1000
 
 Settings = dict[str, Any]
 
@@ -46,6 +48,7 @@ def _flattened(table: Mapping[str, Any], ends: Set[str] = frozenset()) -> Settin
                 raise ValueError(f"{key} is given twice")
             is_array = isinstance(setting, np.ndarray | np.generic | tuple | range)
             flat[key] = np.asarray(setting, object).tolist() if is_array else setting
+    check_count(len(flat), _MOST_SETTINGS, "settings")
     return flat
 
 
@@ -141,23 +144,27 @@ class Study(_Table):
                 raise ValueError(f"grid.{name}: should be a list of values")
         if "samples" in self.model_fields_set and not self.random:
             raise ValueError("samples: there is no table [random] to draw them from")
-        seen = [name.lower() for name in (*self.settings, *self.grid, *self.random)]
-        for variant, table in {"": {}, **self.variants}.items():
-            names = seen[len(self.settings) if variant else 0 :] + [name.lower() for name in table]
-            if twice := next((name for name in names if names.count(name) > 1), None):
-                raise ValueError(f"{twice} is set in two places")
-        rows = math.prod(map(len, self.grid.values())) * (self.samples if self.random else 1)
+        rows = math.prod(map(len, self.grid.values())) * (self.samples + 1 if self.random else 1)
         rows *= len(self._variants) * len(self.sims) * max(len(self.learners + self.controllers), 1)
         if rows > MOST_ROWS:
             raise ValueError(f"it has {rows:,} combinations, and the most is {MOST_ROWS:,}")
-        self._draws()
+        seen = [name.lower() for name in (*self.settings, *self.grid, *self.random)]
+        for variant, table in {"": {}, **self.variants}.items():
+            names = seen[len(self.settings) if variant else 0 :] + [name.lower() for name in table]
+            if twice := next((name for name, count in Counter(names).items() if count > 1), None):
+                raise ValueError(f"{twice} is set in two places")
+        self._draws(1)
         return self
 
     def combinations(self) -> Iterator[tuple[str, Settings, Settings]]:
-        """Yield a variant's name and settings, with each point of the grid and each random draw."""
+        """Yield a variant's name and settings, with each point of the grid and each random draw.
+
+        Before the draws come the defaults, which a search has to beat.
+        """
         points = itertools.product(*self.grid.values())
+        draws = [{}, *self._draws(self.samples if self.random else 0)]
         for (name, variant), point, drawn in itertools.product(
-            self._variants.items(), points, self._draws()
+            self._variants.items(), points, draws
         ):
             yield name, variant, dict(zip(self.grid, point, strict=True)) | drawn
 
@@ -185,9 +192,9 @@ class Study(_Table):
         unchanged = next((name for name, table in self.variants.items() if not table), "")
         return {unchanged: {}} | self.variants
 
-    def _draws(self) -> list[Settings]:
+    def _draws(self, count: int) -> list[Settings]:
         """Each setting has its own stream, so more samples or settings keep the earlier draws."""
-        draws: list[Settings] = [{} for _ in range(self.samples if self.random else 1)]
+        draws: list[Settings] = [{} for _ in range(count)]
         for name, choices in self.random.items():
             random = np.random.default_rng([*name.lower().encode()])
             if isinstance(choices, list) and choices:
@@ -207,6 +214,8 @@ def as_study(study: Study | Mapping[str, Any] | str | PathLike[str]) -> Study:
     if isinstance(study, Study):
         return study
     if isinstance(study, Mapping):
+        with blaming("the study"):
+            check_depth(study)
         return validated(Study, study, "the study:")
     path = Path(study)
     if not (path.suffix or path.is_file()):

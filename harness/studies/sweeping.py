@@ -12,14 +12,14 @@ from fastcritic.core.rollout import Rollout
 from fastcritic.runs.seed_job import seed_jobs
 from fastcritic.storage.journal import claim, journal_path
 from fastcritic.storage.resources import check_room, estimate_needs
-from fastcritic.storage.resuming import carried_over
-from fastcritic.storage.run import load
-from fastcritic.storage.writer import RunWriter, warn_of_other_versions
+from fastcritic.storage.writer import RunWriter
 from fastcritic.studies.arms import Arm, expand
 from fastcritic.studies.cluster import connected, run_on_cluster
 from fastcritic.studies.controller_scores import add_scores, missing_scores
-from fastcritic.studies.report import REPORT_FILES, StudyReport
-from fastcritic.studies.statistics import contenders, load_unchanged, read_outcome, summarise
+from fastcritic.studies.earlier import carry_over, with_earlier_names
+from fastcritic.studies.folder import check_folder
+from fastcritic.studies.report import StudyReport
+from fastcritic.studies.statistics import contenders, read_outcome, summarise
 from fastcritic.studies.study import Study, as_study
 from fastcritic.support.progress import Advance, progress_bar
 from fastcritic.support.workers import hearing_sigterm, run_jobs, thread_count
@@ -43,14 +43,14 @@ def sweep(
         raise ValueError("give only one of a scheduler, a client and a number of threads")
     study, folder, threads = as_study(study), Path(out), thread_count(threads)
     arms, runs = expand(study), folder / "runs"
-    fresh_seeds = study.seeds if study.fresh_seeds is None else study.fresh_seeds
-    _check_folder(folder)
+    check_folder(folder)
+    arms, has_fresh_seeds = with_earlier_names(arms, runs), study.fresh_seeds != 0
     if missing := _missing_runs(arms, runs):
         # Which arms win is not known yet, so others stand in for them in the estimate.
-        again = contenders(arms, study.baseline, arms.index) if fresh_seeds else []
+        again = contenders(arms, study.baseline, arms.index) if has_fresh_seeds else []
         plans = [
             *missing.values(),
-            *(c.on_fresh_seeds(fresh_seeds).plan for c in again if c.learns),
+            *(arm.on_fresh_seeds(study).plan for arm in again if arm.learns),
         ]
         journals = [path for path in map(journal_path, missing) if path.exists()]
         written = sum(path.stat().st_size for path in journals)
@@ -65,22 +65,13 @@ def sweep(
         complete(arms)
         rows = summarise([read_outcome(arm, runs) for arm in arms], study.baseline)
         merit = {row.arm: row.merit for row in rows}
-        best = contenders(arms, study.baseline, merit.__getitem__) if fresh_seeds else []
-        fresh = [arm.on_fresh_seeds(fresh_seeds) for arm in best]
+        best = contenders(arms, study.baseline, merit.__getitem__) if has_fresh_seeds else []
+        fresh = with_earlier_names([arm.on_fresh_seeds(study) for arm in best], runs)
         complete(fresh)
         rescored = summarise([read_outcome(arm, runs) for arm in fresh], study.baseline)
         report = StudyReport(study.name, folder, rows, rescored)
         report.write()
     return report
-
-
-def _check_folder(folder: Path) -> None:
-    """Each sweep rewrites the report, so files by those names must be an earlier sweep's."""
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"cannot write {folder}: it is not a folder")
-    strangers = [file for pattern in REPORT_FILES for file in folder.glob(pattern)]
-    if strangers and not any(folder.glob("runs/*-" + "[0-9a-f]" * 16 + "*")):
-        raise FileExistsError(f"{strangers[0]} is not from a study; choose another folder")
 
 
 def _missing_runs(arms: Sequence[Arm], runs: Path) -> dict[Path, Plan]:
@@ -104,8 +95,7 @@ def _complete(arms: Sequence[Arm], runs: Path, client: Any, threads: int, progre
     episodes = sum(plan.seeds * plan.episodes for plan in plans.values())
     with progress_bar(episodes, progress) as advance, contextlib.ExitStack() as stack:
         try:
-            for path, plan in plans.items():
-                _carry_over(path, plan)
+            carry_over(plans, runs)
             writers = _open_writers(plans, advance, stack)
             if client is not None:
                 modules = {name for arm in arms for name in arm.plan.own_modules}
@@ -131,21 +121,3 @@ def _open_writers(
             writer.create(plan, replaces=False)
         writer.start(plan, advance)
         yield writer
-
-
-def _carry_over(path: Path, plan: Plan) -> None:
-    """Begin a run with the most work that one of other seeds or fewer episodes can give it."""
-    if journal_path(path).exists():
-        load_unchanged(path, plan).close()
-        return
-    stem, offers = path.name.rpartition("-")[0], {}
-    unfinished = (file.parent.with_suffix("") for file in path.parent.glob(f"{stem}-*/journal"))
-    for other in sorted({*path.parent.glob(f"{stem}-*.h5"), *unfinished}):
-        with load(other) as run:
-            if run.plan.episodes <= plan.episodes:
-                offers[other] = run.finished[: plan.seeds].sum()
-    if offers:
-        with load(max(offers, key=offers.__getitem__)) as run, RunWriter(path) as writer:
-            warn_of_other_versions(run)
-            writer.create(plan, carried_over(run, plan), replaces=False, seconds=run.seconds)
-            writer.holds_work = True

@@ -34,7 +34,9 @@ def validated(model: type[Model], values: Mapping[str, Any], owner: str = "") ->
         return model.model_validate(values)
     except ValidationError as error:
         # A misspelt key also makes a required one go missing, but says more about the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        fault = min(
+            error.errors(include_url=False), key=lambda fault: fault["type"] != "extra_forbidden"
+        )
         name = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
             *parents, key = map(str, fault["loc"])

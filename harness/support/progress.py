@@ -18,6 +18,10 @@ def progress_bar(episodes: int, wanted: bool) -> Iterator[Advance]:
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    # Rich's own redirecting would take what is printed meanwhile around the terminal's guard.
+    console = Console(file=getattr(sys.stderr, "unguarded", sys.stderr))
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+    ) as bar:
         task = bar.add_task("Episodes", total=episodes)
         yield lambda finished: bar.advance(task, finished)

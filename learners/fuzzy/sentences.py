@@ -16,7 +16,7 @@ _TERMS = "very low", "low", "medium", "high", "very high"
 # The weight of a rule's choice, unless given. Stronger advice is slow to unlearn where it is wrong.
 _PREFERENCE = 0.5
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[-+]?\d+)?"
 _SPREAD = r"(?:±|\+-|\+/-)"
 
 
@@ -37,7 +37,7 @@ def action_names(spaces: Spaces) -> tuple[str, ...]:
 
 def is_sentence(text: str) -> bool:
     """Tell text that holds a rule from the name of a file."""
-    return re.search(r"(?im)^\s*if\s.*\sthen\s", text) is not None
+    return re.search(r"(?im)^[^\S\n]*if\s.*\sthen\s", text) is not None
 
 
 def write_sentence(spaces: Spaces, rule: Rule) -> str:

@@ -1,5 +1,6 @@
 import csv
 import dataclasses
+import html
 import json
 import shutil
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 from numpy.testing import assert_array_equal, assert_equal
 from pytest import approx
 from run_files import contents
@@ -29,6 +31,7 @@ learners = ["fuzzy"]
 seeds = 8
 episodes = 60
 eval_every = 5
+target = -110
 
 [settings]
 sim.max_steps = 180
@@ -226,12 +229,13 @@ def test_a_random_search_covers_its_ranges_and_keeps_its_draws_as_it_grows():
         max_rules = {{ low = 30, high = 32, integer = true }}
         sum_on_merge = [true, false]
     """
-    learners = [arm.plan.learner for arm in arms_of(text.format(200))]
+    baseline, *learners = [arm.plan.learner for arm in arms_of(text.format(200))]
+    assert baseline == arms_of("sims = 'mountain-car'")[0].plan.learner
     rates = np.log10([learner.actor_rate for learner in learners])
     assert np.histogram(rates, 4, (-4, 0))[0] == approx([50] * 4, abs=20)
     assert {learner.max_rules for learner in learners} == {30, 31, 32}
     assert {learner.sum_on_merge for learner in learners} == {True, False}
-    assert [arm.plan.learner for arm in arms_of(text.format(7))] == learners[:7]
+    assert [arm.plan.learner for arm in arms_of(text.format(7))[1:]] == learners[:7]
 
 
 @pytest.mark.parametrize(
@@ -299,8 +303,11 @@ def test_a_scenario_is_found_from_the_studys_own_folder():
         ("seeds =\xa05", r"'seeds =\xa05'"),
         ("target.mountaincar = 1", "did you mean 'mountain-car'"),
         (f"grid.noise = {[*range(200)]}\ngrid.overlap = {[*range(200)]}", "40,000 combinations"),
+        (f"settings.{'a.' * 3000}a = 1", "more than 32 parts"),
+        ("".join(f"settings.a{n} = 1\n" for n in range(1001)), "more than 1,000 settings"),
         ("seeds = 1_000_000\nepisodes = 1_000_000_000", "of disk"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_bad_study_gets_one_line_and_leaves_nothing(text, cause, capsys):
     Path("study.toml").write_text(
@@ -314,14 +321,43 @@ def test_a_bad_study_gets_one_line_and_leaves_nothing(text, cause, capsys):
 
 
 def test_a_users_names_stay_text(capsys):
-    name = r"=1+1 | $\nonsense$"
-    Path("study.toml").write_text(
-        f"sims = 'mountain-car'\nepisodes = 2\nvariants.'{name}'.noise = 0"
-    )
+    name = r"=1+1 | $\nonsense$ <img src=x> [a](http://b) *c* _d_ `e` &lt; # www.f.org g@h.org"
+    text = f"sims = 'mountain-car'\nepisodes = 2\nname = '{name}'\nvariants.'{name}'.noise = 0"
+    Path("study.toml").write_text(text)
     main(["sweep", "study.toml", "--out", "out", "--json"])
     assert json.loads(capsys.readouterr().out)["rows"][1]["setting"] == name
     assert read_csv(Path("out/summary.csv"))[1]["setting"] == f"'{name}"
-    assert r"=1+1 \| $" in Path("out/report.md").read_text()
+    page = MarkdownIt().enable("table").render(Path("out/report.md").read_text())
+    assert f"<h1>{html.escape(name)}</h1>" in page
+    assert f">{html.escape(name)}</td>" in page
+
+
+def test_a_sweep_replaces_and_deletes_only_what_it_wrote():
+    two_tasks = SMALL | {"episodes": 2, "grid": {"sim.gravity": [0.001, 0.002]}}
+    fastcritic.sweep(two_tasks, "out")
+    for copy in "task-1 copy.png", "task-7.png":
+        shutil.copy("out/task-1.png", Path("out", copy))
+    Path("out/report.md").write_text("my notes")
+    fastcritic.sweep(two_tasks | {"grid": {"sim.gravity": [0.002]}}, "out")
+    assert sorted(path.name for path in Path("out").glob("*.[mp]*")) == [
+        *("report-kept-1.md", "report.md", "task-1 copy.png", "task-1.png", "task-7.png")
+    ]
+    assert Path("out/report-kept-1.md").read_text() == "my notes"
+
+
+def test_runs_are_found_after_the_learner_has_gained_a_setting(started_at, no_report):
+    (row,) = fastcritic.sweep(SMALL, "out").rows
+    row.outcome.path.rename("out/runs/mountain-car-fuzzy-0123456789abcdef-3x20.h5")
+    started_at.clear()
+    assert fastcritic.sweep(SMALL, "out").rows[0].iqm == row.iqm
+    fastcritic.sweep(SMALL | {"episodes": 25}, "out")
+    assert sorted(started_at) == [(0, 20), (1, 20), (2, 20)]
+
+
+def test_thousands_of_seeds_are_scored_on_as_few_episodes_as_in_training():
+    study = as_study(SMALL | {"seeds": 4000, "fresh_seeds": 20_000})
+    (arm,) = expand(study)
+    assert (arm.plan.final_episodes, arm.on_fresh_seeds(study).plan.final_episodes) == (25, 10)
 
 
 def test_a_folder_is_refused_if_it_is_in_use_or_holds_anothers_report():
@@ -359,7 +395,19 @@ def test_a_gymnasium_task_takes_its_options_and_has_its_threshold():
         grid.sim.goal_velocity = [0, 0.01]
     """)
     assert [arm.plan.sim.options["goal_velocity"] for arm in arms] == [0, 0.01]
-    assert {(arm.plan.sim.spaces.low, arm.task.target) for arm in arms} == {((-2, -1), -110)}
+    assert {arm.plan.sim.spaces.low for arm in arms} == {(-2, -1)}
+    assert [arm.task.target for arm in arms] == [-110, None]
+
+
+@pytest.mark.parametrize("sim", ["mountain-car", "gym:MountainCar-v0"])
+def test_a_changed_task_has_no_target_by_default(sim):
+    arms = arms_of(f"sims = '{sim}'\ngrid.sim.max_steps = [100, 200]")
+    assert [arm.task.target for arm in arms] == [None, -110]
+
+
+def test_nor_has_one_that_was_changed_in_python():
+    (arm,) = expand(as_study({"sims": [fastcritic.MountainCar(gravity=0.001)]}))
+    assert arm.task.target is None
 
 
 def test_rules_and_environments_are_found_from_the_studys_own_folder(monkeypatch):

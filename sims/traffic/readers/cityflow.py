@@ -1,6 +1,5 @@
 """Importing CityFlow's roadnet and flow files."""
 
-import json
 import math
 from collections import defaultdict
 from itertools import pairwise, permutations
@@ -9,11 +8,11 @@ from statistics import fmean
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, FailFast, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic.dataclasses import dataclass
 
-from fastcritic.sims.files import LARGEST_IMPORT, blaming, read_bytes
+from fastcritic.sims.files import blaming, read_json
 from fastcritic.sims.traffic.readers.city import (
     City,
     Crossing,
@@ -29,6 +28,8 @@ from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Turn, counts_wit
 Content = TypeVar("Content")
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 NotNegative = Annotated[float, Field(ge=0, le=1e9)]
+Many = Annotated[list[Content], FailFast()]
+"""Stops at the first fault, as a million of them would fill the memory."""
 Index = Annotated[int, Field(ge=0)]
 
 _SECONDS = 3600
@@ -64,14 +65,14 @@ class _Road:
     id: Annotated[str, Field(min_length=1)]
     start_intersection: str
     end_intersection: str
-    points: Annotated[list[_Point], Field(min_length=2)]
-    lanes: Annotated[list[_Lane], Field(min_length=1)]
+    points: Annotated[Many[_Point], Field(min_length=2)]
+    lanes: Annotated[Many[_Lane], Field(min_length=1)]
 
 
 @dataclass(config=_FORMAT, slots=True)
 class _LaneLink:
     start_lane_index: Index
-    points: tuple[_Point, ...] = ()
+    points: Annotated[tuple[_Point, ...], FailFast()] = ()
 
 
 @dataclass(config=_FORMAT, slots=True)
@@ -79,32 +80,32 @@ class _RoadLink:
     type: Annotated[str, Field(pattern="^(" + "|".join(_PRECEDENCE) + ")$")]
     start_road: str
     end_road: str
-    lane_links: list[_LaneLink]
+    lane_links: Many[_LaneLink]
 
 
 @dataclass(config=_FORMAT, slots=True)
 class _Phase:
     time: NotNegative
-    available_road_links: list[Index]
+    available_road_links: Many[Index]
 
 
 @dataclass(config=_FORMAT, slots=True)
 class _Light:
-    lightphases: tuple[_Phase, ...] = ()
+    lightphases: Annotated[tuple[_Phase, ...], FailFast()] = ()
 
 
 @dataclass(config=_FORMAT, slots=True)
 class _Junction:
     id: str
     width: NotNegative
-    road_links: list[_RoadLink]
+    road_links: Many[_RoadLink]
     traffic_light: _Light
 
 
 @dataclass(config=_FORMAT, slots=True)
 class _Roadnet:
-    intersections: list[dict[str, Any]]
-    roads: list[_Road]
+    intersections: Many[dict[str, Any]]
+    roads: Many[_Road]
 
 
 @dataclass(config=_FORMAT, frozen=True)
@@ -120,7 +121,7 @@ class _Vehicle:
 @dataclass(config=_FORMAT, slots=True)
 class _Flow:
     vehicle: _Vehicle
-    route: Annotated[tuple[str, ...], Field(min_length=1)]
+    route: Annotated[tuple[str, ...], Field(min_length=1, fail_fast=True)]
     interval: Annotated[float, Field(ge=0, le=1e9)]
     start_time: NotNegative = 0
     end_time: Annotated[float, Field(ge=-1, le=1e12)] = -1
@@ -130,7 +131,7 @@ def read_cityflow(path: Path) -> dict[str, Any]:
     """Return what `Scenario` takes, from a config, or a folder with it or the two files."""
     notes: list[str] = []
     roadnet_path, flow_path = _find_files(path, notes)
-    roadnet, listed = _read(roadnet_path, _Roadnet), _read(flow_path, list[_Flow])
+    roadnet, listed = _read(roadnet_path, _Roadnet), _read(flow_path, Many[_Flow])
     with blaming(flow_path):
         timed = [_timed(n, flow) for n, flow in enumerate(listed)]
         vehicle = _mean_vehicle(listed, timed, notes)
@@ -181,9 +182,9 @@ def _find_files(path: Path, notes: list[str]) -> tuple[Path, Path]:
 
 
 def _read(path: Path, kind: type[Content]) -> Content:
-    content = read_bytes(path, LARGEST_IMPORT)
+    values = read_json(path)
     with blaming(path):
-        return _checked(TypeAdapter(kind), json.loads(content))
+        return _checked(TypeAdapter(kind), values)
 
 
 def _checked(adapter: TypeAdapter[Content], values: Any) -> Content:

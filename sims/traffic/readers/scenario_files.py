@@ -6,10 +6,11 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 
-from fastcritic.sims.files import read_text, read_toml
+from fastcritic.sims.files import blaming, check_count, read_lines, read_toml
 
 SCENARIO_SUFFIXES = ".toml", ".json", ".sumocfg", ".xml", ".gz"
 
+_MOST_LINES, _MOST_COLUMNS, _MOST_CELLS = 1_100_000, 5000, 5_000_000
 # A line with a cell "time" and a separator beside it.
 _HEADER = re.compile(r'^(?:[ "]*time[ "]*([,;\t|])|.*([,;\t|]) *"?time[ "]*(?:\2|$))', re.I | re.M)
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e[+-]?\d+)?", re.IGNORECASE)
@@ -93,20 +94,20 @@ def _periods(starts: list[int], places: list[str]) -> list[int]:
 
 def _read_columns(path: Path) -> tuple[list[int], list[tuple[str, list[str]]]]:
     """Return the line of each row that is not empty, and each column's title and cells."""
-    text = "\n".join(read_text(path).splitlines())
+    text = "\n".join(read_lines(path, _MOST_LINES))
     header = _HEADER.search(text)
     if header is None:
         raise ValueError(f"{path}: no header row has a column 'time' beside the roads")
-    reader = csv.reader(
-        text[header.start() :].split("\n"), delimiter=header[1] or header[2], skipinitialspace=True
-    )
-    skipped = text.count("\n", 0, header.start())
-    try:
-        rows = dict(enumerate(([cell.strip() for cell in row] for row in reader), skipped + 1))
-    except csv.Error as error:
-        raise ValueError(f"{path}: {error}") from None
-    lines = [line for line, row in rows.items() if any(row)]
-    columns = zip_longest(*(rows[line] for line in lines), fillvalue="")
+    delimiter, skipped = header[1] or header[2], text.count("\n", 0, header.start())
+    reader = csv.reader(text.split("\n")[skipped:], delimiter=delimiter, skipinitialspace=True)
+    with blaming(path, csv.Error):
+        check_count(text.count(delimiter), _MOST_CELLS, "cells")
+        stripped = enumerate(([cell.strip() for cell in row] for row in reader), skipped + 1)
+        rows = {line: row for line, row in stripped if any(row)}
+        lines, widest = list(rows), max(map(len, rows.values()))
+        check_count(widest, _MOST_COLUMNS, "columns")
+        check_count(widest * len(rows), _MOST_CELLS, "cells")
+    columns = zip_longest(*rows.values(), fillvalue="")
     return lines[1:], [(title, cells) for title, *cells in columns]
 
 

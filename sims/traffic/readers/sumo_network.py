@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 
-from fastcritic.sims.files import LARGEST_IMPORT, blaming, read_bytes
+from fastcritic.sims.files import blaming, read_xml_bytes
 from fastcritic.sims.traffic.readers.city import Crossing, Street
 from fastcritic.sims.traffic.readers.sumo_demand import VehicleType
 from fastcritic.sims.traffic.readers.sumo_xml import sumo_module
@@ -52,7 +52,7 @@ class _Reader(xml.sax.ContentHandler):
 
 class SumoNetwork:
     def __init__(self, path: Path) -> None:
-        content, reader = read_bytes(path, LARGEST_IMPORT), _Reader()
+        content, reader = read_xml_bytes(path), _Reader()
         with blaming(path, xml.sax.SAXException, LookupError):
             xml.sax.parseString(content, reader)
         self.path, self._net = path, reader.sumolib.getNet()

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from fastcritic.sims.files import LARGEST_IMPORT, blaming, read_bytes
+from fastcritic.sims.files import blaming, read_xml_bytes
 
 _SYNONYMS = {
     "n": "net-file",
@@ -49,8 +49,8 @@ def sumo_module(name: str) -> ModuleType:
 
 
 def read_xml(path: Path) -> ElementTree.Element:
-    content = read_bytes(path, LARGEST_IMPORT)
-    with blaming(path, ElementTree.ParseError, LookupError):
+    content = read_xml_bytes(path)
+    with blaming(path, ElementTree.ParseError):
         return ElementTree.fromstring(content)
 
 
