@@ -9,6 +9,7 @@ from pydantic import Field
 from fastcritic.kernels import LANES, HladpState, Spaces, aligned_zeros, new_mlp, new_pass
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.scales import new_scales
+from fastcritic.kernels.networks.goal_chain import new_choices
 from fastcritic.kernels.networks.hladp import PROGRESS, TALLY, moment_dtype
 from fastcritic.kernels.networks.mlp import MLP_FIELDS
 from fastcritic.learners.base import (
@@ -144,6 +145,8 @@ class HLADP(Learner):
             actor_hidden=aligned_zeros((agents, len(actor) * LANES)),
             signals=np.zeros((agents, self.goals), np.float32),
             work=new_pass(chain),
+            choices=new_choices(outputs),
+            weighed=np.zeros((agents, self.goals + 2, outputs), np.float32),
             tallies=np.zeros(self.goals + 1, TALLY),
         )
         weights, in_use = self._weights(state), self._in_use

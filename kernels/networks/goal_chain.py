@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler.jit import Array, f32, helper, kernel
-from ..compiler.vectors import LANES, aligned_zeros
-from .mlp import backward, forward, input_gradient, squash
+from ..compiler.jit import Array, Record, f32, helper, kernel
+from ..compiler.short_loops import each
+from ..compiler.vectors import LANES, aligned_zeros, broadcast, load, stack_zeros, store, total
+from .mlp import add_rows, backward, forward, input_gradient, squash, squash_vector
 
 
 class ChainPass(NamedTuple):
@@ -50,6 +51,36 @@ def chain_forward(chain: Array, x: Array, u: Array, work: ChainPass) -> float:
         forward(chain[m], inputs, work.hidden[m], output)
         work.signals[m] = squash(output[0]) if m > 0 else output[0]
     return work.signals[0]
+
+
+def new_choices(choices: int) -> Array:
+    """Allocate the scratch record of `forward_choices`: each choice's last inputs, and its sum."""
+    fields = [("tail", np.float32, (choices, choices + 1)), ("sums", np.float32, (choices, LANES))]
+    scratch = np.zeros(1, np.dtype(fields, align=True))
+    scratch["tail"] = np.eye(choices, choices + 1)
+    return scratch
+
+
+@helper
+def forward_choices(chain: Array, x: Array, scratch: Record, signals: Array) -> None:
+    """Fill a column of `signals` for each one-hot action, as `chain_forward` fills those of a pass.
+
+    The choices share the product of x with the weights, and the CPU overlaps their waits.
+    """
+    choices = len(scratch.sums)
+    for m in range(len(chain) - 1, -1, -1):
+        sums = stack_zeros(scratch.sums)
+        for k in range(choices):
+            scratch.tail[k, choices] = signals[m + 1, k]
+        for block in each(chain[m], 0, chain.shape[1]):
+            shared = add_rows(block, 0, x, len(x), (broadcast(0), broadcast(0)))
+            for k in range(choices):
+                even, odd = add_rows(block, len(x), scratch.tail[k], choices + 1, shared)
+                store(sums, k, load(sums, k) + squash_vector(even + odd) * load(block.output, 0))
+        for k in range(choices):
+            signals[m, k] = total(load(sums, k))
+        for k in range(choices if m > 0 else 0):
+            signals[m, k] = squash(signals[m, k])
 
 
 @helper

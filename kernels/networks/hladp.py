@@ -22,6 +22,7 @@ from .goal_chain import (
     chain_forward,
     chain_input_gradient,
     critic_target,
+    forward_choices,
     goal_target,
     printed_error,
     signal_slope,
@@ -80,6 +81,10 @@ class HladpState(NamedTuple):
     signals: Array
     """float32 (agents, L): s_1(t) to s_L(t), from the same pass as the `outlook`."""
     work: ChainPass
+    choices: Array
+    """From `new_choices`."""
+    weighed: Array
+    """float32 (agents, L + 2, choices): the signals of each choice NOW, from `forward_choices`."""
     tallies: Array
     """`TALLY` records, one for each network of the chain."""
 
@@ -144,21 +149,24 @@ def _choose(learner: HladpState, now: Record, allowed: Array, chance: float, rng
 
 
 @helper
-def _keep_outlook(learner: HladpState, agent: int) -> None:
-    """Take the chain's last pass as J(t) and s(t)."""
-    learner.moments[agent, NOW].outlook = learner.work.signals[CRITIC]
+def _keep_outlook(learner: HladpState, agent: int, signals: Array) -> None:
+    """Take the signals of this pass as J(t) and s(t)."""
+    learner.moments[agent, NOW].outlook = signals[CRITIC]
     for goal in range(1, len(learner.chain)):
-        learner.signals[agent, goal - 1] = learner.work.signals[goal]
+        learner.signals[agent, goal - 1] = signals[goal]
 
 
 @act.register(HladpState)
 @kernel
 def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: bool) -> None:
     exploration = learner.progress[0].exploration if training else f32(0)
+    is_weighing = training and _compares_choices(learner)
     for agent in range(len(learner.moments)):
         now, allowed = learner.moments[agent, NOW], exchange.allowed[agent]
         learner.moments[agent, BEFORE] = now
         _take_in(learner, exchange.observation[agent], now.x, training)
+        if is_weighing:
+            forward_choices(learner.chain, now.x, learner.choices[0], learner.weighed[agent])
         _run_actor(learner, agent)
 
         if _compares_choices(learner):
@@ -174,10 +182,14 @@ def act_hladp(learner: HladpState, exchange: Exchange, rng: Array, training: boo
         else:
             action = exchange.action[agent]
             choose_continuous(now.u, learner.action_bounds, 0.0, rng, now.errors, action)
-        now.value = chain_forward(learner.chain, now.x, now.u, learner.work)
+        if is_weighing:
+            _keep_outlook(learner, agent, learner.weighed[agent, :, now.choice])
+        else:
+            chain_forward(learner.chain, now.x, now.u, learner.work)
+            _keep_outlook(learner, agent, learner.work.signals)
+        now.value = now.outlook
         # The loop watches the value for divergence, which a broken actor would not otherwise reach.
         exchange.value[agent] = now.value if math.isfinite(now.logits.sum()) else np.nan
-        _keep_outlook(learner, agent)
 
 
 @helper
@@ -203,15 +215,11 @@ def _errors_towards_best(learner: HladpState, agent: int, allowed: Array) -> flo
     This makes the best choice's pass the outlook, and returns the actor's loss.
     """
     now = learner.moments[agent, NOW]
-    best, worst = now.choice, now.outlook
+    values, best, worst = learner.weighed[agent, CRITIC], now.choice, now.value
     for k in range(len(now.u)):
-        if allowed[k] and k != now.choice:
-            _encode(k, now.errors)
-            value = chain_forward(learner.chain, now.x, now.errors, learner.work)
-            worst = min(worst, value)
-            if value > now.outlook:
-                best = k
-                _keep_outlook(learner, agent)
+        if allowed[k]:
+            worst, best = min(worst, values[k]), k if values[k] > values[best] else best
+    _keep_outlook(learner, agent, learner.weighed[agent, :, best])
     stake, loss = now.outlook - worst, f32(0)
     for k in range(len(now.u)):
         miss = now.plain[k] - (f32(1) if k == best else f32(-1)) if allowed[k] else f32(0)
@@ -225,7 +233,7 @@ def _errors_through_chain(learner: HladpState, agent: int) -> float:
     """Back-propagate J²/2, or -J, to the actor's outputs, and return that loss."""
     settings, now = learner.settings[0], learner.moments[agent, NOW]
     value = chain_forward(learner.chain, now.x, now.plain, learner.work)
-    _keep_outlook(learner, agent)
+    _keep_outlook(learner, agent, learner.work.signals)
     chain_backward(learner.chain, learner.work)
     pull = value if settings.squared_objective else f32(-1)
     for k in range(len(now.u)):
@@ -262,7 +270,7 @@ def _from_above(learner: HladpState, agent: int, m: int, reward: float) -> float
 def _printed_errors(learner: HladpState, agent: int, reward: float) -> None:
     """Descend each network's `printed_error` through J(t), after a pass at step t (eqs. 2-5)."""
     gamma, work = learner.settings[0].gamma, learner.work
-    _keep_outlook(learner, agent)
+    _keep_outlook(learner, agent, learner.work.signals)
     chain_backward(learner.chain, work)
     value, next_value = learner.moments[agent, BEFORE].value, learner.moments[agent, NOW].outlook
     for m in range(len(learner.chain)):

@@ -6,10 +6,11 @@ an entry for each unit, and `x` is a float32 array of the inputs.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ..compiler.jit import Array, f32, helper, kernel
+from ..compiler.jit import Array, Record, f32, helper, kernel
 from ..compiler.vectors import (
     LANES,
     Vector,
@@ -51,9 +52,18 @@ def squash(z: float) -> float:
 
 
 @helper
-def _squash_vector(z: Vector) -> Vector:
+def squash_vector(z: Vector) -> Vector:
     power = lesser(30, z * (-1 / math.log(2)))
     return 2 / (1 + exp2(if_less(power, -30, -30, power))) - 1
+
+
+@helper
+def add_rows(block: Record, first: int, x: Array, count: int, sums: tuple[Vector, Vector]) -> Any:
+    """Add `count` rows from `first` on, each times its x, to two sums, which halve the waiting."""
+    even, odd = sums
+    for i in range(count):
+        even, odd = odd, even + x[i] * load(block.input, first + i)
+    return even, odd
 
 
 @kernel
@@ -61,11 +71,9 @@ def forward(mlp: Array, x: Array, hidden: Array, outputs: Array) -> None:
     """Fill `hidden` with squash(W₁x), and `outputs` with W₂·hidden."""
     sums = stack_zeros(mlp[0].output)
     for b in range(len(mlp)):
-        # Two sums halve the chain of dependent additions.
-        block, even, odd = mlp[b], broadcast(0), broadcast(0)
-        for i in range(len(block.input)):
-            even, odd = odd, even + x[i] * load(block.input, i)
-        activity = _squash_vector(even + odd)
+        block = mlp[b]
+        even, odd = add_rows(block, 0, x, len(block.input), (broadcast(0), broadcast(0)))
+        activity = squash_vector(even + odd)
         store(hidden, b, activity)
         for k in range(len(sums)):
             store(sums, k, load(sums, k) + activity * load(block.output, k))
