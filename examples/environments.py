@@ -4,7 +4,7 @@ from pathlib import Path
 
 import gymnasium
 
-import fastcritic
+import fastcritic.envs
 
 env = gymnasium.make("fastcritic/Intersection-v0", render_mode="rgb_array", demand_scale=0.8)
 env.reset(seed=0)

@@ -21,6 +21,7 @@ register_ids()
 
 
 def __getattr__(name: str) -> Any:
+    register_ids()  # Gymnasium may have been imported since.
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if _HOMES[name] == __name__:

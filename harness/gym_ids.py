@@ -1,11 +1,6 @@
-"""Our Gymnasium ids, registered whichever of the two packages is imported first.
-
-Every import of fastcritic runs this file, so it loads neither Gymnasium nor the simulators.
-"""
+"""Our Gymnasium ids. Every import of fastcritic runs this, so it does not import Gymnasium."""
 
 import sys
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import ModuleType
 from typing import Any, NamedTuple
 
 
@@ -28,9 +23,9 @@ GYM_TASKS = {
 
 
 def register_ids() -> None:
-    """Register the ids now if Gymnasium is imported, or else as soon as it is."""
-    if not (gymnasium := sys.modules.get("gymnasium")):
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), _GymnasiumFinder())
+    """Register the ids, if Gymnasium is imported."""
+    gymnasium: Any = sys.modules.get("gymnasium")
+    if not hasattr(gymnasium, "register"):
         return
     for sim, task in GYM_TASKS.items():
         if (id := f"fastcritic/{task.id}") not in gymnasium.registry:
@@ -45,19 +40,3 @@ def register_ids() -> None:
                 order_enforce=False,
                 disable_env_checker=True,
             )
-
-
-class _GymnasiumLoader(SourceFileLoader):
-    def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
-        register_ids()
-
-
-class _GymnasiumFinder:
-    """Gymnasium dropped its plugin entry points in 1.0, which leaves only an import hook."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "gymnasium" else None
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _GymnasiumLoader(name, spec.loader.path)
-        return spec

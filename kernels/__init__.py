@@ -29,6 +29,7 @@ from .core.loop import (
     PAUSED as PAUSED,
     Logs as Logs,
     decide as decide,
+    decide_each as decide_each,
     new_logs as new_logs,
     run_episodes as run_episodes,
     step_dtype as step_dtype,

@@ -1,18 +1,20 @@
 """A trained policy that Python can call."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastcritic import kernels
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import Learner
+from fastcritic.plugins.encoding import Encoding
 
 _LARGEST = float(np.finfo(np.float32).max)
+_FEW = 64
 
 
 class Port:
@@ -23,68 +25,111 @@ class Port:
 
     def __init__(self, spaces: kernels.Spaces) -> None:
         self.spaces, self.exchange = spaces, kernels.new_exchange(spaces)
-        self._agents = () if spaces.agents == 1 else (spaces.agents,)
-        self._input_shape = self._agents + (spaces.input_shape or (spaces.inputs,))
-        self._action_shape = self._agents + (spaces.action_shape or (spaces.outputs,))
+        self.encoding = Encoding(spaces)
+        self.agents = () if spaces.agents == 1 else (spaces.agents,)
+        self.shape = (*self.agents, spaces.inputs)
+        self._action = self.exchange.action.reshape(*self.agents, -1)
 
-    def observe(self, observation: ArrayLike, allowed: ArrayLike = True) -> None:
-        values = np.asarray(observation, np.float64)
-        if values.shape != self._input_shape:
-            raise ValueError(f"the observation has shape {values.shape}, not {self._input_shape}")
-        values = values.ravel()
+    def checked(self, observation: Any, mask: Any) -> tuple[Array, Array | bool]:
+        """Return the inputs and the allowed choices, with any leading axes."""
+        inputs = self.encoding.inputs(observation)
+        if inputs.shape[-len(self.shape) :] != self.shape:
+            raise ValueError(f"the observation needs an axis of {self.spaces.agents} agents")
         # On a few numbers, Python is several times quicker than NumPy.
-        if not math.hypot(*values.tolist()) <= _LARGEST:
-            if not np.isfinite(values).all():
-                raise ValueError(f"the observation {values.tolist()} is not finite")
-            values = values.clip(-_LARGEST, _LARGEST)
-        if allowed is not True:
-            if np.shape(allowed)[-1:] != (self.spaces.outputs,):
-                raise ValueError(f"the mask needs a flag for each of {self.spaces.outputs} choices")
-            if not np.any(allowed, axis=-1).all():
-                raise ValueError("the mask allows no choice")
+        if inputs.size > _FEW or not math.hypot(*inputs.ravel().tolist()) <= _LARGEST:
+            if not (is_finite := np.isfinite(inputs).all(axis=-1)).all():
+                raise ValueError(f"the observation {inputs[~is_finite][0].tolist()} is not finite")
+            inputs = inputs.clip(-_LARGEST, _LARGEST)
+        if mask is True or mask is None:
+            return inputs, True
+        allowed = self.encoding.allowed(mask)
+        if allowed.shape[:-1] != inputs.shape[inputs.ndim - allowed.ndim : -1]:
+            many = allowed.shape[:-1], inputs.shape[:-1]
+            raise ValueError(f"there are {many[0]} masks for {many[1]} observations")
+        if not allowed.any(axis=-1).all():
+            raise ValueError("the mask allows no choice")
+        return inputs, allowed
+
+    def write(self, inputs: Array, allowed: Array | bool) -> None:
+        if inputs.shape != self.shape:
+            raise ValueError(f"the observation has shape {inputs.shape}, not {self.shape}")
         self.exchange.allowed[...] = allowed
-        self.exchange.observation.ravel()[...] = values
+        self.exchange.observation[...] = inputs
+
+    def observe(self, observation: Any, mask: Any = True) -> None:
+        self.write(*self.checked(observation, mask))
 
     def action(self) -> int | Array:
-        action, first = self.exchange.action, self.spaces.first_choice
-        if not self.spaces.choices:
-            return action.reshape(self._action_shape).copy()
-        return action[:, 0].astype(np.int64) + first if self._agents else int(action.item()) + first
+        return self.encoding.actions(self._action)
 
     def value(self) -> float | Array:
-        return self.exchange.value.copy() if self._agents else float(self.exchange.value[0])
+        return self.exchange.value.copy() if self.agents else float(self.exchange.value[0])
 
 
 class Policy:
     """The frozen, greedy policy: a raw observation in, an action in Gymnasium's encoding out.
 
-    With several agents, both gain a leading agent axis. One policy serves one thread at a time.
+    With several agents, both gain a leading agent axis. A batch has further axes before that, or is
+    a list, and takes one compiled call. Threads may share a policy, and take turns.
     """
 
     def __init__(
         self, learner: Learner, spaces: kernels.Spaces, saved: Mapping[str, Array]
     ) -> None:
         self.learner, self.spaces, self.saved = learner, spaces, saved
-        self._port = Port(spaces)
+        self._port, self._turn = Port(spaces), threading.Lock()
         self._arguments = learner.build(spaces, saved), self._port.exchange, kernels.seed_rng(0)
+        self._is_first = True
 
-    def __call__(self, observation: ArrayLike, allowed: ArrayLike = True) -> int | Array:
-        """Return the best action, among the `allowed` choices if a mask is given."""
-        self._port.observe(observation, allowed)
-        self._decide(*self._arguments, False)
-        return self._port.action()
+    def __call__(self, observation: Any, allowed: Any = True) -> int | Array:
+        """Return the best action, among the `allowed` choices if a mask is given.
 
-    def value(self, observation: ArrayLike) -> float | Array:
-        """Return the critic's value of an observation."""
-        self(observation)
-        return self._port.value()
+        A batch of observations may have one mask for all, or one for each.
+        """
+        inputs, allowed = self._port.checked(observation, allowed)
+        if inputs.shape != self._port.shape:
+            return self._port.encoding.actions(self._decide_on_many(inputs, allowed)[0])
+        with self._turn:
+            self._decide_on_one(inputs, allowed)
+            return self._port.action()
+
+    def value(self, observation: Any) -> float | Array:
+        """Return the critic's value of an observation, or of each in a batch."""
+        inputs, allowed = self._port.checked(observation, True)
+        if inputs.shape != self._port.shape:
+            return self._decide_on_many(inputs, allowed)[1]
+        with self._turn:
+            self._decide_on_one(inputs, allowed)
+            return self._port.value()
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         """Copies and other processes find the compiled code for themselves."""
         return type(self), (self.learner, self.spaces, dict(self.saved))
 
+    def _decide_on_one(self, inputs: Array, allowed: Array | bool) -> None:
+        self._port.write(inputs, allowed)
+        self._decide(*self._arguments, self._is_first)
+        self._is_first = False
+
+    def _decide_on_many(self, inputs: Array, allowed: Array | bool) -> tuple[Array, Array]:
+        """Return the actions, as an exchange has them, and the values."""
+        shape = inputs.shape[:-1]
+        count = math.prod(shape) // self.spaces.agents
+        many = kernels.stack(self._port.exchange, count)
+        many.observation.reshape(inputs.shape)[...] = inputs
+        many.allowed.reshape(*shape, self.spaces.outputs)[...] = allowed
+        learner, _, rng = self._arguments
+        with self._turn:
+            self._decide_each(learner, many, rng, self._is_first)
+            self._is_first &= not count
+        return many.action.reshape(*shape, many.action.shape[-1]), many.value.reshape(shape)
+
     @cached_property
     def _decide(self) -> Callable[..., None]:
-        decide = kernels.compile_cached(kernels.decide, *self._arguments, True)
-        decide(*self._arguments, True)
-        return decide
+        return kernels.compile_cached(kernels.decide, *self._arguments, True)
+
+    @cached_property
+    def _decide_each(self) -> Callable[..., None]:
+        learner, exchange, rng = self._arguments
+        many = kernels.stack(exchange, 1)
+        return kernels.compile_cached(kernels.decide_each, learner, many, rng, True)

@@ -10,7 +10,7 @@ from fastcritic.registry import SimLike
 
 __all__ = ["SimEnv", "SimVectorEnv", "parallel_env", "restore_state", "save_state"]
 
-register_ids()  # Again, in case Gymnasium came from somewhere that the import hook cannot see.
+register_ids()
 
 
 def parallel_env(sim: SimLike = "intersection", **settings: Any) -> Any:

@@ -1,12 +1,12 @@
 """What the single, vector and parallel environments share."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import logger, spaces
 from gymnasium.error import ResetNeeded
 
 from fastcritic import kernels
@@ -90,6 +90,11 @@ class OneCopy(Compiled):
 
 def draw_seed(random: np.random.Generator) -> int:
     return int(random.integers(2**62))
+
+
+def warn_of_ignored(options: Collection[str] | None) -> None:
+    if options:
+        logger.warn("`reset` ignores options; give settings to `gymnasium.make`")
 
 
 def observation_space(sim: Simulator) -> spaces.Box:

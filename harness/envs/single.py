@@ -13,6 +13,7 @@ from fastcritic.envs.base import (
     check_one_agent,
     checked_action,
     observation_space,
+    warn_of_ignored,
 )
 from fastcritic.kernels import RUNNING, TERMINATED, TRUNCATED
 from fastcritic.kernels.compiler.jit import Array
@@ -36,8 +37,7 @@ class SimEnv(OneCopy, gymnasium.Env[Array, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        if options:
-            gymnasium.logger.warn("`reset` ignores options; give settings to `gymnasium.make`")
+        warn_of_ignored(options)
         super().reset(seed=seed)
         self.start(seed, self.np_random)
         return self._observation.copy(), {}

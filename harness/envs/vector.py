@@ -16,11 +16,12 @@ from fastcritic.envs.base import (
     check_one_agent,
     draw_seed,
     observation_space,
+    warn_of_ignored,
 )
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.batch import REFUSED
 from fastcritic.kernels.core.trees import named_arrays
-from fastcritic.registry import SimLike
+from fastcritic.registry import SimLike, make_sim
 
 
 class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
@@ -37,8 +38,14 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
     ) -> None:
         if num_envs < 1:
             raise ValueError(f"num_envs={num_envs}: should be at least 1")
-        limit = {} if max_episode_steps is None else {"max_steps": max_episode_steps}
-        super().__init__(sim, limit | settings, render_mode)
+        if max_episode_steps is not None and max_episode_steps < 1:
+            raise ValueError(f"max_episode_steps={max_episode_steps}: should be at least 1")
+        super().__init__(sim, settings, render_mode)
+        self._limit = None if "max_steps" in settings else max_episode_steps
+        if self._limit and "max_steps" in type(self.sim).model_fields:
+            self.sim, self._limit = make_sim(self.sim, {"max_steps": self._limit}), None
+        self.elapsed = np.zeros(num_envs if self._limit else 0, np.int64)
+        """Each copy's steps, where the simulator has no `max_steps` to count them against."""
         check_one_agent(self.sim)
         self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
@@ -61,6 +68,7 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         """Copy n gets `seed + n`. `options["reset_mask"]` picks the copies to reset."""
+        warn_of_ignored((options or {}).keys() - {"reset_mask"})
         everyone = np.ones(self.num_envs, np.bool_)
         chosen = np.array((options or {}).get("reset_mask", everyone), np.bool_)
         if isinstance(seed, int | np.integer):
@@ -75,7 +83,7 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
             if (own := seeds[n]) is not None or not self.is_seeded:
                 fresh = draw_seed(self.np_random) if own is None else own
                 self._batch.rngs[n] = kernels.seed_rng(fresh)
-        self._reset(chosen)
+        self._restart(chosen)
         self.is_seeded = True
         self.is_under_way = not (self._resets_by_hand and self._batch.outcomes.any())
         return self._observations.copy(), {}
@@ -90,11 +98,16 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
             actions = actions.astype(self._action_type)
         fits = actions.dtype == self._action_type and actions.size == self._exchanges.action.size
         ends = np.empty((2, self.num_envs), np.bool_)
+        if self._limit:
+            is_stepping = self._batch.outcomes == kernels.RUNNING
         ended = self._step(actions.ravel(), ends) if fits else REFUSED
         if ended == REFUSED:
             raise ValueError(f"the actions are not {self.num_envs} of {self.single_action_space}")
         rewards = self._exchanges.reward.flatten()
-        infos = self._close_episodes(ends[0] | ends[1]) if ended else {}
+        summarised = ends[0] | ends[1] if ended else None
+        if self._limit:
+            ended += self._cut_short(is_stepping, ends)
+        infos = self._close_episodes(ends[0] | ends[1], summarised) if ended else {}
         return self._observations.copy(), rewards, ends[0], ends[1], infos
 
     def render(self) -> Any:
@@ -109,17 +122,31 @@ class SimVectorEnv(Compiled, VectorEnv[Array, Array, Array]):
         kernels.restore_arrays(one, {name: rows[n] for name, rows in named_arrays(self.arrays[:2])})
         return self._draw(*one)
 
-    def _close_episodes(self, ended: Array) -> dict[str, Any]:
+    def _restart(self, chosen: Array) -> None:
+        self._reset(chosen)
+        if self._limit:
+            self.elapsed[chosen] = 0
+
+    def _cut_short(self, is_stepping: Array, ends: Array) -> int:
+        """Truncate the copies that are at the limit, as `TimeLimit` does. Return how many."""
+        self.elapsed[:] = np.where(is_stepping, self.elapsed + 1, 0)
+        ends[1] |= (is_cut := self.elapsed == self._limit)
+        self._batch.outcomes[is_cut] = kernels.TRUNCATED
+        return int(is_cut.sum())
+
+    def _close_episodes(self, ended: Array, summarised: Array | None) -> dict[str, Any]:
+        """Only the episodes that the simulator itself has ended are `summarised`."""
         infos: dict[str, Any] = {}
-        for name, column in zip(self.sim.metrics, self._batch.metrics.T, strict=False):
-            infos |= {name: np.where(ended, column, 0), f"_{name}": ended.copy()}
+        if summarised is not None:
+            for name, column in zip(self.sim.metrics, self._batch.metrics.T, strict=False):
+                infos |= {name: np.where(summarised, column, 0), f"_{name}": summarised.copy()}
         self.is_under_way = not self._resets_by_hand
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             return infos
         last = np.full(self.num_envs, None)
         for n in np.flatnonzero(ended):
             last[n] = self._observations[n].copy()
-        self._reset(ended)
+        self._restart(ended)
         marks = {"_final_obs": ended, "_final_info": ended.copy()}
         return {"final_obs": last, "final_info": infos} | marks
 

@@ -31,7 +31,7 @@ class Slice:
 
     def __init__(self, run: Run, seed: int | None, inputs: Sequence[str] = ()) -> None:
         policy = run.policy(seed)
-        self.spaces = spaces = policy.spaces._replace(agents=1, input_shape=(), action_shape=())
+        self.spaces = spaces = policy.spaces
         numbers = {name: i for i, name in enumerate(spaces.names)}
         inputs = [inputs] if isinstance(inputs, str) else inputs
         self.axes = [look_up("input", name, numbers) for name in inputs or spaces.names[:2]]
@@ -44,9 +44,9 @@ class Slice:
         mesh = np.stack(np.meshgrid(*self.grids), axis=-1)
         points = np.tile(self.held, (*mesh.shape[:-1], 1))
         points[..., self.axes] = mesh
-        policy = Policy(policy.learner, spaces, policy.saved)
-        self.actions = np.apply_along_axis(lambda x: np.atleast_1d(policy(x)), -1, points)
-        self.values = np.apply_along_axis(policy.value, -1, points)
+        policy = Policy(policy.learner, spaces.flattened(), policy.saved)
+        self.actions = np.reshape(policy(points), (*points.shape[:-1], -1))
+        self.values = np.asarray(policy.value(points))
 
     def draw(self, ax: Axes, heights: Array, label: str, **style: Any) -> None:
         """Draw a line over one input, or colours over two."""
@@ -63,7 +63,7 @@ class Slice:
 
     def draw_choices(self, ax: Axes) -> None:
         names = [plain(name) for name in action_names(self.spaces)]
-        choices = self.actions[..., 0] - self.spaces.first_choice
+        choices = self.actions[..., 0]
         colours = [_COLOURS[k % len(_COLOURS)] for k in range(len(names))]
         self.draw(ax, choices, "", cmap=ListedColormap(colours), vmin=-0.5, vmax=len(names) - 0.5)
         if len(self.axes) == 1:

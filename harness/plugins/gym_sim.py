@@ -4,7 +4,6 @@ import ast
 import contextlib
 import copy
 import functools
-import math
 import secrets
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -13,10 +12,12 @@ import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from fastcritic import sims
-from fastcritic.kernels import RUNNING, TERMINATED, TRUNCATED, Exchange, Spaces
-from fastcritic.kernels.compiler.jit import Array
+from fastcritic.gym_ids import register_ids
+from fastcritic.kernels import TRUNCATED, Spaces
 from fastcritic.kernels.core.hosted import HostedState, new_hosted
 from fastcritic.plugins.classes import import_code
+from fastcritic.plugins.gym_host import GymHost, has_time_limit
+from fastcritic.plugins.gym_spaces import read_spaces, with_usual_ranges
 from fastcritic.plugins.probe import run_probe
 from fastcritic.plugins.spaces import StoredSpaces, check_spaces
 from fastcritic.sims import Simulator
@@ -36,9 +37,6 @@ _MAKERS: dict[str, Callable[..., Any]] = {}
 _OBJECT_MARK = " (Python object "
 
 _USUAL_LIMIT, _NO_LIMIT = 1000, 2**31 - 1
-# Bounds this many times wider than what a probe sees say nothing about an input's scale.
-_LOOSE = 25
-_MARGIN = 1.25
 
 
 class GymSimulator(Simulator):
@@ -62,6 +60,8 @@ class GymSimulator(Simulator):
     """Replaces the environment's own time limit. The default applies only if it has none."""
     found: StoredSpaces = Field(repr=False)
     """The spaces as they were found."""
+    is_altered: bool = Field(False, repr=False, exclude_if=lambda is_altered: not is_altered)
+    """Whether it was found to differ from its counterpart, whose defaults then do not apply."""
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
@@ -70,17 +70,22 @@ class GymSimulator(Simulator):
 
     @property
     def counterpart(self) -> Simulator | None:
-        """Our compiled version of it, whose names and defaults it borrows."""
+        """Our compiled version of it, whose names and ranges it borrows."""
         kind = _COUNTERPARTS.get(self.id.partition(_OBJECT_MARK)[0])
         return kind() if kind else None
 
     @property
+    def _lender(self) -> Simulator | None:
+        """The counterpart, if its defaults apply."""
+        return None if self.is_altered else self.counterpart
+
+    @property
     def default_learner(self) -> str:  # type: ignore[override]
-        return self.counterpart.default_learner if self.counterpart else Simulator.default_learner
+        return (self._lender or Simulator).default_learner
 
     @property
     def is_tuned(self) -> bool:  # type: ignore[override]
-        return self.counterpart is not None
+        return self._lender is not None
 
     @property
     def label(self) -> str:
@@ -96,23 +101,23 @@ class GymSimulator(Simulator):
     def solved_at(self) -> float | None:
         """The return at which Gymnasium counts it as solved, if it says."""
         spec = _import_gymnasium().registry.get(self.id)
-        return spec.reward_threshold if spec else None
+        return spec.reward_threshold if spec and not self.is_altered else None
 
     def default_episodes(self, learner: str) -> int:
-        if self.counterpart:
-            return self.counterpart.default_episodes(learner)
+        if self._lender:
+            return self._lender.default_episodes(learner)
         return super().default_episodes(learner)
 
     def defaults(self, learner: str) -> dict[str, Any]:
-        return self.counterpart.defaults(learner) if self.counterpart else {}
+        return self._lender.defaults(learner) if self._lender else {}
 
     def interface_settings(self) -> dict[str, Any]:
         return {"low": self.spaces.low, "high": self.spaces.high}
 
     def build(self) -> HostedState:
-        is_replaced = self.max_steps != _NO_LIMIT and self.id not in _MAKERS
-        limit = {"max_episode_steps": self.max_steps} if is_replaced else {}
-        return new_hosted(_Host(_make(self.id, limit | self.options), self), self.spaces)
+        limit = None if self.max_steps == _NO_LIMIT else self.max_steps
+        host = GymHost(_make(self.id, self.options), self.spaces, self.label, limit)
+        return new_hosted(host, self.spaces)
 
     def changed(self, settings: Mapping[str, Any]) -> "GymSimulator":
         """Return it with other settings, which may be text. New options call for a new look."""
@@ -130,22 +135,26 @@ def from_gymnasium(
 ) -> GymSimulator:
     """Return a `GymSimulator` for an id, a function that makes environments, or one to copy.
 
-    Observations must be a Box, and actions a Discrete or a Box. To find the ranges of inputs that
-    have no useful bounds, this runs an environment for a short probe with random actions.
+    To find the ranges of inputs that have no useful bounds, this runs an environment for a short
+    probe with random actions.
     """
     own, options = _sorted_out(settings)
     id = _identify(source)
+    label, name = GYM_PREFIX + id, id.partition(_OBJECT_MARK)[0]
     with contextlib.closing(_make(id, options)) as env:
-        spaces, bounds = _read_spaces(env, GYM_PREFIX + id)
-        is_limited = bool(env.spec and env.spec.max_episode_steps)
+        try:
+            spaces, bounds = read_spaces(env)
+        except ValueError as error:
+            raise ValueError(f"{label}: {error}") from None
+        is_limited = has_time_limit(env) or bool(env.spec and env.spec.max_episode_steps)
+        is_altered = name in _COUNTERPARTS and _is_altered(env, name)
     values = {"id": id, "options": options, "found": spaces, "max_steps": _NO_LIMIT}
-    sim = validated(GymSimulator, values, GYM_PREFIX + id)
+    sim = validated(GymSimulator, values, label)
     if sim.counterpart:
-        values["found"] = sim.counterpart.spaces
+        values |= {"found": sim.counterpart.spaces, "is_altered": is_altered}
     else:
         probe = run_probe(sim)
-        low, high = _usual_ranges(bounds, probe.observations[:, 0])
-        values["found"] = spaces._replace(low=low, high=high)
+        values["found"] = with_usual_ranges(spaces, bounds, probe.observations[:, 0])
         if not (is_limited or TRUNCATED in probe.outcomes):
             values["max_steps"] = _USUAL_LIMIT
     return validated(GymSimulator, values | own, sim.label)
@@ -204,84 +213,16 @@ def _import_gymnasium() -> Any:
         import gymnasium
     except ModuleNotFoundError:
         raise ValueError("this needs Gymnasium: install fastcritic with its `gym` extra") from None
+    register_ids()
     return gymnasium
 
 
-def _read_spaces(env: Any, label: str) -> tuple[Spaces, Array]:
-    """Return spaces whose inputs all run from -1 to 1 for now, and the inputs' true bounds."""
-    kinds, seen, actions = _import_gymnasium().spaces, env.observation_space, env.action_space
-    if not isinstance(seen, kinds.Box):
-        hint = "wrap it in FlattenObservation"
-        raise ValueError(
-            f"{label}: its observations are a {type(seen).__name__}, not a Box; {hint}"
-        )
-    count = seen.low.size
-    names = tuple(f"input {i}" for i in range(count))
-    spaces = Spaces(names, (-1.0,) * count, (1.0,) * count, input_shape=seen.shape)
-    if isinstance(actions, kinds.Discrete):
-        spaces = spaces._replace(choices=int(actions.n), first_choice=int(actions.start))
-    elif isinstance(actions, kinds.Box) and actions.dtype.kind == "f":
-        low, high = _finite(np.array([actions.low.ravel(), actions.high.ravel()], np.float64))
-        spaces = spaces._replace(action_low=low, action_high=high, action_shape=actions.shape)
-    else:
-        raise ValueError(f"{label}: its actions are {actions}, not a Discrete or a Box of floats")
-    return spaces, np.array([seen.low.ravel(), seen.high.ravel()], np.float64)
-
-
-def _finite(bounds: Array, middle: Array | float = 0.0) -> tuple[tuple[float, ...], ...]:
-    """Return lows and highs that are 2 apart wherever a bound is missing."""
-    low, high = bounds
-    has_low, has_high = np.abs(bounds) < 1e30
-    low = np.where(has_low, low, np.where(has_high, high - 2, middle - 1))
-    return tuple(low.tolist()), tuple(np.where(has_high, high, low + 2).tolist())
-
-
-def _usual_ranges(bounds: Array, observations: Array) -> tuple[tuple[float, ...], ...]:
-    least, most = observations.min(axis=0).astype(float), observations.max(axis=0).astype(float)
-    middle, span = (least + most) / 2, most - least
-    seen = np.clip([middle - _MARGIN * span / 2, middle + _MARGIN * span / 2], *bounds)
-    # An input that never moved keeps its bounds, unless they say that it never can.
-    is_loose = (bounds[1] / 2 - bounds[0] / 2 > _LOOSE * span / 2) & (seen[1] > seen[0])
-    ranges = np.where(is_loose, seen, np.where(bounds[1] > bounds[0], bounds, np.inf))
-    return _finite(ranges, middle)
-
-
-class _Host:
-    """One environment, behind the interface that the compiled loop calls."""
-
-    def __init__(self, env: Any, sim: GymSimulator) -> None:
-        self._env, self._label, self._max_steps = env, sim.label, sim.max_steps
-        self._spaces, self._steps = sim.spaces, 0
-
-    def reset(self, exchange: Exchange, seed: int) -> None:
-        self._steps = 0
-        self._observe(self._env.reset(seed=seed)[0], exchange)
-
-    def step(self, exchange: Exchange) -> int:
-        if self._spaces.choices:
-            action: Any = int(exchange.action[0, 0]) + self._spaces.first_choice
-        elif not math.isfinite(exchange.action.sum()):
-            return TRUNCATED  # The learner has diverged, which the loop is about to see.
-        else:
-            box = self._env.action_space
-            action = exchange.action.reshape(box.shape).astype(box.dtype).clip(box.low, box.high)
-        observation, reward, terminated, truncated, _ = self._env.step(action)
-        self._observe(observation, exchange)
-        exchange.reward[:] = reward
-        self._steps += 1
-        if terminated:
-            return TERMINATED
-        return TRUNCATED if truncated or self._steps >= self._max_steps else RUNNING
-
-    @property
-    def env(self) -> Any:
-        return self._env
-
-    def close(self) -> None:
-        self._env.close()
-
-    def _observe(self, observation: Array, exchange: Exchange) -> None:
-        if np.size(observation) != self._spaces.inputs:
-            sizes = f"{np.size(observation)} numbers, not {self._spaces.inputs}"
-            raise ValueError(f"{self._label}: an observation has {sizes}")
-        exchange.observation.flat[:] = observation
+def _is_altered(env: Any, id: str) -> bool:
+    """Return whether an option, or the user's hand, has changed one of a task's constants."""
+    with contextlib.closing(_make(id, {})) as usual:
+        constants = {**vars(type(usual.unwrapped)), **vars(usual.unwrapped)}
+    return any(
+        not np.array_equal(getattr(env.unwrapped, name, ()), value)
+        for name, value in constants.items()
+        if isinstance(value, int | float | str | list) and not name.startswith("__")
+    )

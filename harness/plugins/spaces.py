@@ -1,11 +1,19 @@
 """Checking and storing the `Spaces` that users describe."""
 
+import json
+import math
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, PlainSerializer
 
 from fastcritic.kernels import Spaces
+
+MOST_FLAGS, MOST_COMBINATIONS = 4096, 4096
+"""Each value of a category costs a learner an input, and each combination of choices an output."""
+
+# Run files hold these only where they are used, so that other tasks read as they always did.
+_STRUCTURE = "pieces", "choice_sizes", "choice_starts", "choice_type"
 
 
 def check_spaces(spaces: Spaces) -> Spaces:
@@ -32,12 +40,26 @@ def check_spaces(spaces: Spaces) -> Spaces:
     for name, low, high in zip(names, lows, highs, strict=True):
         if not (max(abs(low), abs(high)) < 1e30 and np.float32(high) - np.float32(low) > 1e-30):
             raise ValueError(f"{name} needs a finite range from low to high, not {low} to {high}")
+    _check_structure(spaces)
     return spaces
 
 
+def _check_structure(spaces: Spaces) -> None:
+    pieces = spaces.pieces
+    inputs = sum(sum(piece.sizes) or math.prod(piece.shape) for piece in pieces)
+    if pieces and inputs != spaces.inputs:
+        raise ValueError(f"the pieces have {inputs} inputs, not {spaces.inputs}")
+    if spaces.choice_sizes and not (
+        math.prod(spaces.choice_sizes) == spaces.choices <= MOST_COMBINATIONS
+        and len(spaces.choice_sizes) == len(spaces.choice_starts) == math.prod(spaces.action_shape)
+    ):
+        raise ValueError("choice_sizes, choice_starts, action_shape and choices do not agree")
+
+
 def spaces_as_json(spaces: Spaces) -> dict[str, Any]:
-    fields = spaces._asdict().items()
-    return {name: np.asarray(value).tolist() for name, value in fields if name != "timings"}
+    fields = {name: value for name, value in spaces._asdict().items() if name != "timings"}
+    used = {name: value for name, value in fields.items() if name not in _STRUCTURE or value}
+    return json.loads(json.dumps(used, default=lambda array: array.tolist()))
 
 
 StoredSpaces = Annotated[Spaces, AfterValidator(check_spaces), PlainSerializer(spaces_as_json)]

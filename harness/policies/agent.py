@@ -61,7 +61,7 @@ class Agent:
         self._respond = kernels.compile_cached(kernels.respond, *self._arguments, 0, self._metrics)
         self._under_way = self._acted = False
 
-    def act(self, observation: ArrayLike, allowed: ArrayLike = True) -> int | Array:
+    def act(self, observation: Any, allowed: Any = True) -> int | Array:
         """Return an action, with exploration, among the `allowed` choices if a mask is given."""
         exchange = self._port.exchange
         before = exchange.observation.tobytes(), exchange.allowed.tobytes()
@@ -77,10 +77,10 @@ class Agent:
     def learn(
         self,
         reward: ArrayLike,
-        observation: ArrayLike,
+        observation: Any,
         terminated: bool = False,
         truncated: bool = False,
-        allowed: ArrayLike = True,
+        allowed: Any = True,
     ) -> None:
         """Learn from the reward and the observation that followed the last action.
 
@@ -92,7 +92,8 @@ class Agent:
         self._port.exchange.reward[...] = reward
         if not math.isfinite(sum(self._port.exchange.reward.tolist())):
             raise ValueError(f"the reward {reward!r} is not finite")
-        self._port.observe(observation, allowed)
+        # No choice follows termination, and that mask often allows none.
+        self._port.observe(observation, True if terminated else allowed)
         self._advance(TERMINATED if terminated else TRUNCATED if truncated else RUNNING)
         self._under_way, self._acted = not (terminated or truncated), False
         self._check_finite()

@@ -18,6 +18,7 @@ from fastcritic.kernels.core.exploration import INPUT_LIMIT
 from fastcritic.kernels.core.scales import KNEE
 from fastcritic.learners import HLADP, PPO, FuzzyActorCritic
 from fastcritic.learners.fuzzy.sentences import action_names
+from fastcritic.policies.exported_encoding import exported_encoding
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import check_ending, check_output
 from fastcritic.support.files import write_file
@@ -38,8 +39,10 @@ def export(
     model, constants = _constants(policy)
     # In C every name starts with the file's, so that one program can hold several policies.
     prefix = re.sub(r"^(?![a-z])", "policy_", re.sub(r"[^a-z0-9]", "_", path.stem.lower()))
-    actions = "discrete" if policy.spaces.choices else "continuous"
-    text = "".join(_sections(language)[part] for part in ("head", *model.split(), actions))
+    inputs, actions, encoding = exported_encoding(policy.spaces, language)
+    constants |= encoding
+    parts = "head", inputs, "scaling", *model.split(), actions
+    text = "".join(_sections(language)[part] for part in parts)
     declared = (_DECLARATIONS[language](name, value, prefix) for name, value in constants.items())
     fields = {"legend": _legend(policy, language), "constants": "\n".join(declared)}
     write_file(path, Template(text).substitute(fields, p=prefix, P=prefix.upper()))
@@ -113,8 +116,8 @@ def _wrapped(line: str) -> str:
 
 
 def _in_python(name: str, value: Any, prefix: str) -> str:
-    if isinstance(value, int | tuple):
-        return f"{name} = {value}"
+    if isinstance(value, int | tuple | str):
+        return f"{name} = {value!a}"
     return _wrapped(f"{name} = np.float32({_literal(np.asarray(value), '[]', '')})")
 
 

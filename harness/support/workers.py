@@ -6,14 +6,16 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 Job = Generator[None, None, None]
 Result = TypeVar("Result")
 
 _TURN_SECONDS = 0.1
+WAIT_SECONDS = 0.2
+"""On Windows Ctrl-C cannot break a wait, so the main thread never waits longer at a time."""
 
 
 class Terminated(SystemExit):
@@ -43,7 +45,16 @@ def interruptibly(function: Callable[..., Result], *arguments: Any) -> Result:
     pool = ThreadPoolExecutor(1)
     result = pool.submit(function, *arguments)
     pool.shutdown(wait=False)
+    _wait_for([result])
     return result.result()
+
+
+def _wait_for(futures: Collection[Future[Any]]) -> None:
+    """Wait until all are done, or raise the error of the first that fails."""
+    while futures:
+        done, futures = wait(futures, WAIT_SECONDS, FIRST_EXCEPTION)
+        for future in done:
+            future.result()
 
 
 def thread_count(threads: int | None) -> int:
@@ -83,9 +94,7 @@ def run_jobs(jobs: Iterable[Job], threads: int) -> None:
 
     pool = ThreadPoolExecutor(threads)
     try:
-        workers = [pool.submit(work) for _ in range(threads)]
-        for worker in wait(workers, return_when=FIRST_EXCEPTION).done:
-            worker.result()
+        _wait_for([pool.submit(work) for _ in range(threads)])
     finally:
         stop.set()
         pool.shutdown()

@@ -66,6 +66,8 @@ def _call_host(sim: HostedState, exchange: Exchange, seed: np.int64) -> int:
     outcome = _call_python(sim.key[0], seed)
     for i in range(exchange.observation.shape[1]):
         exchange.observation[0, i] = sim.shared.observation[0, i]
+    for k in range(exchange.allowed.shape[1]):
+        exchange.allowed[0, k] = sim.shared.allowed[0, k]
     exchange.reward[0] = sim.shared.reward[0]
     return outcome
 

@@ -21,6 +21,7 @@ from .protocol import (
     step,
     summarise,
 )
+from .trees import member
 
 DONE, PAUSED, NEEDS_ROOM, DIVERGED = range(4)
 """Why `run_episodes` returned. After PAUSED or NEEDS_ROOM, another call carries on."""
@@ -174,3 +175,10 @@ def decide(learner: Any, exchange: Exchange, rng: Array, first: bool) -> None:
     if first:
         begin(learner)
     act(learner, exchange, rng, False)
+
+
+@helper
+def decide_each(learner: Any, exchanges: Exchange, rng: Array, first: bool) -> None:
+    """`decide` on each of a `stack` of exchanges, in order. Compiled code only."""
+    for n in range(len(exchanges.value)):
+        decide(learner, member(exchanges, n), rng, first and n == 0)

@@ -24,6 +24,18 @@ RUNNING, TERMINATED, TRUNCATED = range(3)
 """The outcomes of a step. A truncated episode was cut short, so its last state keeps its value."""
 
 
+class Piece(NamedTuple):
+    """One array in an observation that is a Tuple or a Dict, or that holds categories."""
+
+    path: tuple[int | str, ...]
+    """The indices and keys that lead to it."""
+    shape: tuple[int, ...]
+    sizes: tuple[int, ...] = ()
+    """If its numbers are categories, how many values each has. Each value gets an input."""
+    starts: tuple[int, ...] = ()
+    """The first value of each category."""
+
+
 class Spaces(NamedTuple):
     """What a simulator's agents observe and may do."""
 
@@ -49,6 +61,13 @@ class Spaces(NamedTuple):
     input_shape: tuple[int, ...] = ()
     """Kernels see flat observations and actions. Policies use these shapes, if they are given."""
     action_shape: tuple[int, ...] = ()
+    pieces: tuple[Piece, ...] = ()
+    """Where the inputs come from, if an observation is more than one array of numbers."""
+    choice_sizes: tuple[int, ...] = ()
+    """If a choice is a combination of several, as in a `MultiDiscrete`, the size of each."""
+    choice_starts: tuple[int, ...] = ()
+    choice_type: str = ""
+    """The dtype of such an action, if it is not int64."""
 
     @property
     def inputs(self) -> int:
@@ -58,6 +77,11 @@ class Spaces(NamedTuple):
     def outputs(self) -> int:
         """A learner has one output for each choice, or for each continuous dimension."""
         return self.choices or len(self.action_low)
+
+    def flattened(self) -> "Spaces":
+        """Return the spaces of one agent's policy that takes and gives what kernels do."""
+        flat = self._replace(agents=1, first_choice=0, input_shape=(), action_shape=(), pieces=())
+        return flat._replace(choice_sizes=(), choice_starts=(), choice_type="")
 
     def with_input(self, name: str, low: float, high: float, unit: str = "") -> "Spaces":
         """Return these spaces with one more input, at the end."""

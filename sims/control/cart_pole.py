@@ -78,6 +78,11 @@ class CartPole(Simulator):
             action_names=("push left", "push right"),
         )
 
+    @property
+    def limits(self) -> tuple[tuple[float, ...], ...]:
+        high = 2 * TRACK_END, np.inf, 2 * FALLEN, np.inf
+        return tuple(-bound for bound in high), high
+
     def default_episodes(self, learner: str) -> int:
         return 1500
 

@@ -21,7 +21,7 @@ NAMES = [name for name in gymnasium.registry if name.startswith("fastcritic/")]
 CAR, JUNCTION = "fastcritic/MountainCar-v0", "fastcritic/Intersection-v0"
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized")
+@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized", "ignore:.*infinity")
 @pytest.mark.parametrize("name", NAMES)
 def test_gymnasiums_checks_pass(name):
     check_env(gymnasium.make(name).unwrapped)
@@ -84,6 +84,8 @@ def test_a_parallel_junction_is_the_single_one():
         (CAR, {"max_episode_steps": 115}),
         ("fastcritic/Pendulum-v1", {"max_episode_steps": 30}),
         (JUNCTION, {"duration": 200}),
+        (JUNCTION, {"duration": 200, "max_episode_steps": 30}),
+        (JUNCTION, {"duration": 200, "max_episode_steps": 50}),
     ],
 )
 def test_a_vector_is_gymnasiums_vector_of_single_ones(name, options, mode):
@@ -131,6 +133,7 @@ def play(env, steps):
         lambda: gymnasium.make(CAR, max_episode_steps=50),
         lambda: gymnasium.make(JUNCTION, duration=300),
         lambda: gymnasium.make_vec(CAR, 3, max_episode_steps=50),
+        lambda: gymnasium.make_vec(JUNCTION, 2, max_episode_steps=50),
         network,
     ],
 )
@@ -170,8 +173,9 @@ def test_a_bad_choice_is_refused(action):
 def test_other_misuse_is_refused():
     with pytest.raises(ResetNeeded):
         gymnasium.make(CAR).step(0)
-    with pytest.warns(UserWarning, match="ignores options"):
-        gymnasium.make(CAR).reset(options={"low": 0})
+    for make in gymnasium.make, two_of:
+        with pytest.warns(UserWarning, match="ignores options"):
+            make(CAR).reset(options={"low": 0})
     with pytest.raises(ValueError, match="parallel_env"):
         SimEnv(ARTERIAL)
     with pytest.raises(ValueError, match="Gymnasium's already"):
@@ -187,11 +191,41 @@ def test_other_misuse_is_refused():
             env.step([np.nan])
 
 
-@pytest.mark.parametrize("imports", ["fastcritic, gymnasium", "gymnasium, fastcritic"])
-def test_importing_the_package_registers_the_ids_and_loads_no_simulator(imports):
-    script = f"import sys, {imports}; print(gymnasium.spec('{CAR}').id, 'numba' in sys.modules)"
-    printed = subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
-    assert printed == f"{CAR} False\n"
+def printed(script):
+    return subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import gymnasium, fastcritic",
+        "import fastcritic.envs, gymnasium",
+        "import fastcritic, gymnasium; fastcritic.Spaces",
+        f"import gymnasium; gymnasium.make('fastcritic:{CAR}')",
+    ],
+)
+def test_each_way_to_register_the_ids(script):
+    assert printed(f"{script}; print(gymnasium.spec('{CAR}').id)") == f"{CAR}\n"
+
+
+def test_importing_the_package_changes_no_import_and_loads_nothing_large():
+    script = """
+import sys
+finders = list(sys.meta_path)
+import fastcritic
+print("numba" in sys.modules)
+import fastcritic.kernels
+print(sys.meta_path == finders, "gymnasium" in sys.modules)
+"""
+    assert printed(script).split() == ["False", "True", "False"]
+
+
+@pytest.mark.parametrize("name", [n for n in NAMES if n.partition("/")[2] in gymnasium.registry])
+def test_a_counterpart_has_gymnasiums_spaces(name):
+    ours, theirs = gymnasium.make(name), gymnasium.make(name.partition("/")[2])
+    assert ours.action_space == theirs.action_space
+    assert_array_equal(ours.observation_space.low, theirs.observation_space.low, strict=True)
+    assert_array_equal(ours.observation_space.high, theirs.observation_space.high, strict=True)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import fastcritic
 from fastcritic.cli import main
+from fastcritic.registry import task_defaults
 
 
 class Corridor(gymnasium.Env):
@@ -125,10 +126,10 @@ def with_spaces(**spaces):
     [
         ("Nothing-v0", {}, "doesn't exist.*--import"),
         ("Hopper-v2", {}, "gym:Hopper-v2: "),
-        ("FrozenLake-v1", {}, "Discrete, not a Box"),
         ("MountainCar-v0", {"colour": 1}, "colour"),
         ("MountainCar-v0", {"low": [0]}, "low has 1 entries, not 2"),
-        (with_spaces(action_space=MultiDiscrete([2, 2])), {}, "not a Discrete or a Box"),
+        (with_spaces(action_space=MultiDiscrete([9] * 9)), {}, "the limit is 4,096"),
+        (with_spaces(action_space=Box(0, 3, (), int)), {}, "or a Box of floats"),
         (with_spaces(observation_space=Box(0, 1, (3,))), {}, "has 2 numbers, not 3"),
         (dict, {}, "not a simulator or a Gymnasium environment"),
     ],
@@ -150,3 +151,26 @@ def test_an_environment_from_make_has_a_counterpart_unless_wrapped_and_keeps_its
     env.unwrapped.force = 0
     assert fastcritic.evaluate(env, trained, episodes=1).runs[0]["eval_return"] == -200
     assert fastcritic.from_gymnasium(gymnasium.wrappers.ClipReward(env, 0, 1)).counterpart is None
+
+
+@pytest.mark.parametrize("limit", [5, 35])
+def test_max_steps_replaces_the_limit_of_an_object_however_it_is_wrapped(limit):
+    env = gymnasium.wrappers.ClipReward(gymnasium.make("tests/Corridor-v0"), -1, 0)
+    run = fastcritic.train(env, episodes=2, final_episodes=1, settings={"sim.max_steps": limit})
+    assert run.episodes["steps"].tolist() == [[limit, limit]]
+    assert run.episodes["return"].min() >= -limit
+
+
+def test_an_objects_long_limit_is_kept():
+    sim = fastcritic.from_gymnasium(gymnasium.wrappers.TimeLimit(Corridor(), 2100))
+    assert fastcritic.train(sim, episodes=1, final_episodes=1).episodes["steps"].item() == 2100
+
+
+@pytest.mark.parametrize("changed", [False, True])
+@pytest.mark.parametrize("as_object", [False, True])
+def test_a_counterparts_defaults_apply_only_while_the_task_is_its_own(changed, as_object):
+    ours, options = fastcritic.CartPole(), {"sutton_barto_reward": changed}
+    source = gymnasium.make("CartPole-v1", **options) if as_object else "CartPole-v1"
+    sim = fastcritic.from_gymnasium(source, **({} if as_object else options))
+    assert (task_defaults(sim, "fuzzy") != task_defaults(ours, "fuzzy")) == changed
+    assert sim.spaces == ours.spaces
