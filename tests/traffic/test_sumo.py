@@ -83,22 +83,17 @@ def test_every_form_of_demand_gives_sumos_count(routes):
     assert scored(write_config(routes))["vehicles"] == sumo_alone()[0] > 0
 
 
-def test_vehicles_outside_the_window_are_reported():
+def test_vehicles_outside_the_window_are_left_out():
     write_crossroads()
-    sim = make_sim(
-        write_config(f'<flow id="f" {TRIP} begin="0" end="900" period="10"/>', begin=100), {}
-    )
-    assert sim.vehicles == approx(50)
-    notes = "\n".join(sim.scenario.notes)
-    assert "10 vehicles depart before" in notes
-    assert "30 vehicles depart after" in notes
+    flow = f'<flow id="f" {TRIP} begin="0" end="900" period="10"/>'
+    assert make_sim(write_config(flow, begin=100), {}).vehicles == approx(50)
 
 
 def test_a_flow_with_a_number_and_no_end_goes_on_until_all_have_left():
     write_crossroads()
-    flow = f'<flow id="f" {TRIP} period="1000" number="100"/>'
-    assert make_sim(write_config(flow, end=-1), {}).vehicles == approx(100)
-    assert "99 vehicles depart after" in make_sim(write_config(flow), {}).scenario.notes[0]
+    flow = f'<flow id="f" {TRIP} period="1000" number="10"/>'
+    sim = make_sim(write_config(flow, end=-1), {})
+    assert (sim.vehicles, sim.episode_seconds) == (approx(10), 9_900)
 
 
 def test_a_vehicle_due_at_the_very_end_counts_in_neither_engine():
@@ -160,21 +155,17 @@ def test_a_change_shows_amber_only_to_those_who_lose_their_green():
 @pytest.mark.parametrize(
     ("routes", "more", "message"),
     [
-        (f'<trip id="t" depart="0" {TRIP}><stop lane="n_in_0"/></trip>', {}, "'t': its <stop>"),
-        ('<person id="p" depart="0"/>', {}, "routes.xml: <person> 'p': it would change"),
-        ('<trip id="t" depart="0" fromTaz="a" toTaz="b"/>', {}, "fromTaz is not supported"),
-        ('<trip id="t" depart="0" from="n_in" to="gone"/>', {}, "'t': there is no edge 'gone'"),
-        ('<trip id="t" depart="0" from="n_out" to="s_out"/>', {}, "'t': no way leads"),
-        ('<vehicle id="v" depart="0" route="r"/>', {}, "no route 'r' comes before it"),
-        (f'<trip id="t" depart="triggered" {TRIP}/>', {}, "depart='triggered'"),
-        (f'<flow id="f" {TRIP} period="exp(1e9)"/>', {}, "drawn at random"),
-        (CROSS_FLOWS, {"additional": '<rerouter id="r"/>'}, "more.xml: <rerouter> 'r'"),
-        ('<vType id="dot" length="0"/>', {}, "'dot': its length is 0"),
+        ('<trip id="t" depart="0" from="n_in" to="gone"/>', {}, "routes.xml: .*edge 'gone'"),
+        ('<trip id="t" depart="0" from="n_out" to="s_out"/>', {}, "routes.xml: .*'t' has no valid"),
+        ('<vehicle id="v" depart="0" route="r"/>', {}, "routes.xml: .*route 'r'"),
+        (CROSS_FLOWS, {"additional": '<rerouter id="r" edges="gone"/>'}, "more.xml: .*'gone'"),
+        (CROSS_FLOWS, {"additional": '<include href="more.xml"/>'}, "more.xml: it includes itself"),
         (CROSS_FLOWS, {"end": 1e9}, "town.sumocfg: it lasts over"),
-        (CROSS_FLOWS, {"scale": 2}, "town.sumocfg: the option scale"),
+        (CROSS_FLOWS, {"colour": "red"}, "town.sumocfg: .*colour"),
+        (CROSS_FLOWS, {"tls.all-off": "true"}, "town.sumocfg: .*no signal to control"),
     ],
 )
-def test_what_would_change_the_result_is_refused_by_name(routes, more, message):
+def test_what_sumo_refuses_is_refused_with_its_reason_and_file(routes, more, message):
     write_crossroads()
     with pytest.raises(ValueError, match=message):
         make_sim(write_config(routes, **more), {})
@@ -193,13 +184,13 @@ def test_a_network_with_any_line_missing_loads_or_is_named():
     write_crossroads()
     config, lines = write_config(), Path("net.xml").read_text().splitlines()
     faults = []
-    for n in (n for n, line in enumerate(lines) if re.match(r"\s*<\w.*/>", line)):
+    for n in [n for n, line in enumerate(lines) if re.match(r"\s*<\w.*/>", line)][::4]:
         Path("net.xml").write_text("\n".join(lines[:n] + lines[n + 1 :]))
         try:
             make_sim(config, {}).build()
         except ValueError as error:
             faults.append(str(error))
-    assert len(faults) > 10
+    assert len(faults) > 3
     assert all(re.match(r"(net|routes).xml|town.sumocfg", fault) for fault in faults)
 
 

@@ -19,7 +19,8 @@ from fastcritic.kernels.traffic import simulator as traffic
 from fastcritic.learners import Learner, OwnPlan
 from fastcritic.learners.controllers import SumoActuated
 from fastcritic.sims import Simulator, Traffic
-from fastcritic.sims.traffic.readers.sumo_xml import read_config, sumo_module
+from fastcritic.sims.traffic.readers.sumo_xml import sumo_module
+from fastcritic.sims.traffic.sumo.config import Config
 from fastcritic.traffic.sumo.detectors import SumoDetectors
 from fastcritic.traffic.sumo.lights import Lights
 from fastcritic.traffic.sumo.programmes import as_actuated, check_switchable, sumo_source
@@ -83,7 +84,7 @@ class SumoRollout:
         if not isinstance(learner, OwnPlan):
             check_switchable(sim)
         self._sim, self._learner = sim, learner
-        self._config = read_config(Path(self._source.config))
+        self._config = Config(Path(self._source.config))
         self._state, self._exchange = sim.build(), kernels.new_exchange(sim.spaces)
         if isinstance(self._state, kernels.Wrapped):
             raise ValueError("SUMO cannot run a reward or an observation of your own")

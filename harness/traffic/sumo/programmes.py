@@ -12,8 +12,9 @@ import numpy as np
 from fastcritic.learners.controllers import SumoActuated, TimedController
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.readers.sumo_signals import between, is_passing, read_programmes
-from fastcritic.sims.traffic.readers.sumo_xml import number, read_config, read_xml
+from fastcritic.sims.traffic.readers.sumo_xml import number, read_xml
 from fastcritic.sims.traffic.roads.scenario import Junction, SumoSource
+from fastcritic.sims.traffic.sumo.config import Config
 
 
 def sumo_source(sim: object) -> SumoSource:
@@ -60,9 +61,9 @@ def as_programmes(sim: Traffic, plan: TimedController) -> bytes:
 
 def as_actuated(sim: Traffic, controller: SumoActuated) -> bytes:
     """Return an additional file that puts the scenario's own programmes under SUMO's actuation."""
-    config, logics = read_config(Path(sumo_source(sim).config)), []
-    files = config.net, *config.additionals
-    for programme in read_programmes((file, read_xml(file)) for file in files).values():
+    config, logics = Config(Path(sumo_source(sim).config)), []
+    roots = (config.net, read_xml(config.net)), *config.additional_roots()
+    for programme in read_programmes(roots).values():
         logic = copy.deepcopy(programme.logic)
         logic.attrib.update(type="actuated", programID=controller.name)
         phases = logic.findall("phase")

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, zip_longest
 from typing import Any, NamedTuple
@@ -29,6 +29,8 @@ class Street(NamedTuple):
     lanes: list[set[str]]
     """The streets that each lane leads to. The last is at the kerb."""
     shape: list[Point]
+    holdups: Sequence[dict[str, Any]] = ()
+    """Each has the keys of a `Holdup`, with at most one turn."""
 
 
 class Crossing(NamedTuple):
@@ -163,6 +165,7 @@ def _roads(city: City, onward: dict[str, Counter[str]], ends: dict[str, str]) ->
             "ends": counts[OUTSIDE] / vehicles if turns else 0,
             "lane_use": [sorted(lane & turns.keys()) for lane in street.lanes],
             "shape": street.shape,
+            "holdups": [own for own in street.holdups if turns.keys() >= {*own.get("turns", ())}],
         }
     if short:
         city.notes.append(f"{short:,} roads are shorter than a second's drive, and take a second")

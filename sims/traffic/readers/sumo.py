@@ -1,18 +1,18 @@
 """Importing a SUMO configuration, with the files that it names."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
-
-import numpy as np
+from xml.etree.ElementTree import Element
 
 from fastcritic.sims.files import blaming
 from fastcritic.sims.traffic.readers.city import City, Drivers, Flow, Signal, as_scenario
-from fastcritic.sims.traffic.readers.routing import Route, join_waypoints
-from fastcritic.sims.traffic.readers.sumo_demand import Demand, Journey, VehicleType
+from fastcritic.sims.traffic.readers.sumo_demand import as_flows, demand_notes, fleet
+from fastcritic.sims.traffic.readers.sumo_holdups import holdups
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork, turn_of
 from fastcritic.sims.traffic.readers.sumo_signals import (
     Programme,
@@ -21,60 +21,58 @@ from fastcritic.sims.traffic.readers.sumo_signals import (
     read_programmes,
     skips_stages,
 )
-from fastcritic.sims.traffic.readers.sumo_xml import read_config, read_xml
 from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Turn
+from fastcritic.sims.traffic.sumo.config import Config
+from fastcritic.sims.traffic.sumo.plan_run import RUN_OUT_SECONDS, PlanRun, Vehicle, plan_run
 
-# Without an end in the configuration, the last vehicle gets this long.
-_RUN_OUT_SECONDS = 900
 _STARTUP = 2.0
 # Imperfect drivers leave a queue this much further apart than their tau, for each unit of sigma.
 _DAWDLE_SECONDS = 0.4
 
-_TALLY_NOTES = {
-    "early": "vehicles depart before the configuration's begin, and are left out as in SUMO",
-    "late": "vehicles depart after the configuration's end, and are left out as in SUMO",
-    "drawn": "random departures, routes or types are drawn once, and will differ from SUMO's draw",
-    "placed": "vehicles' depart and arrival lanes, positions and speeds are ignored",
+_ACT_IN_SUMO = {
+    "rerouter": "rerouters act only in SUMO; here vehicles keep the routes they got under the plan",
+    "closingLaneReroute": "closures of single lanes hold only in SUMO",
+    "calibrator": "calibrators act only in SUMO; here they change what they did under the plan",
 }
+_RAILWAY = "rail_crossing", "rail_signal"
 
 
 def read_sumo(path: Path) -> dict[str, Any]:
     """Return what `Scenario` takes."""
-    config = read_config(path)
-    network, demand = SumoNetwork(config.net), Demand(config.begin, config.end)
-    additionals = [(file, read_xml(file)) for file in config.additionals]
-    programmes = read_programmes([(config.net, network.programmes), *additionals])
-    for file, root in additionals:
-        demand.read(file, root)
-    for file in config.routes:
-        demand.read(file, read_xml(file))
-    if not demand.journeys:
+    config = Config(path)
+    if config.end is not None:
+        _check_length(path, config.end - config.begin)
+    run = plan_run(config)
+    if not run.vehicles:
         raise ValueError(f"{path}: no vehicle departs between its begin and its end")
-    notes = [
-        f"{demand.tally[key]:,} {note}" for key, note in _TALLY_NOTES.items() if demand.tally[key]
-    ]
-    kinds, vehicle = _fleet(demand.journeys, notes)
+    if re.fullmatch("(?i)true|1|yes|on|x|t", config.options.get("tls.all-off", "")):
+        raise ValueError(f"{path}: tls.all-off leaves no signal to control")
+    seconds = run.seconds if config.end is None else math.ceil(config.end - config.begin)
+    _check_length(path, seconds)
+    network, additionals = SumoNetwork(config.net), config.additional_roots()
+    programmes = read_programmes([(config.net, network.programmes), *additionals])
+    notes = demand_notes(run) + _scenario_notes(config, run, seconds, additionals)
+    kinds, vehicle = fleet(run.vehicles, notes)
 
     with blaming(
         f"{config.net}: its junctions and connections do not agree", LookupError, ArithmeticError
     ):
         turns = network.turns(kinds)
         streets = network.streets(turns, kinds, vehicle)
+        for name, own in holdups(network, turns, run).items():
+            if name in streets:
+                streets[name] = streets[name]._replace(holdups=own)
         crossings = {turn: network.crossing(own[0], vehicle) for turn, own in turns.items()}
-        costs = {kind: network.route_costs(VehicleType(kind)) for kind in kinds}
         conflicts = [
             pair
             for node in {streets[source].end for source, _ in turns}
             for pair in network.conflicts(node)
         ]
-    flows = _routed(demand.journeys, network, costs, notes)
-    driven = _driven_links(network, demand.journeys, flows)
+        flows = as_flows(run.vehicles, streets, turns, notes)
+    driven = _driven_links(network, run.vehicles, flows)
     signals = _signals(config.net, turns, driven, programmes, config.begin)
-    notes += _signal_notes(signals, programmes)
+    notes += _railway_notes(turns) + _signal_notes(signals, programmes)
 
-    seconds = _seconds(flows, notes) if config.end is None else math.ceil(config.end - config.begin)
-    if seconds > LONGEST_RUN:
-        raise ValueError(f"{path}: it lasts over {LONGEST_RUN:,} s, so give it a nearer end")
     gap = vehicle.tau + _DAWDLE_SECONDS * vehicle.sigma
     spacing = vehicle.length + vehicle.minGap
     drivers = Drivers(gap, spacing, spacing, max(vehicle.accel, 0.1), _STARTUP)
@@ -82,65 +80,48 @@ def read_sumo(path: Path) -> dict[str, Any]:
     known_until = LONGEST_RUN if config.end is None else seconds
     with blaming(path):
         scenario = as_scenario(City(path.stem, seconds, *parts, known_until, notes))
-    return scenario | {"sumo": {"config": str(path.resolve()), "begin": config.begin}}
+    # SUMO looks for a linked configuration's files beside the link, so that must not be resolved.
+    return scenario | {"sumo": {"config": str(path.absolute()), "begin": config.begin}}
 
 
-def _fleet(journeys: list[Journey], notes: list[str]) -> tuple[list[str], VehicleType]:
-    """Return the classes of vehicle, the commonest first, and the mean vehicle."""
-    types: Counter[VehicleType] = Counter()
-    kinds: Counter[str] = Counter()
-    for journey in journeys:
-        types[journey.vehicle] += journey.flow.vehicles
-        kinds[journey.vehicle.kind] += journey.flow.vehicles
-    if len(types) > 1:
-        mix = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-        notes.append(f"{len(types):,} kinds of vehicle ({mix}) drive as their mean")
-    means = np.average([vehicle[1:] for vehicle in types], axis=0, weights=list(types.values()))
-    return [kind for kind, _ in kinds.most_common()], VehicleType("", *means.tolist())
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > LONGEST_RUN:
+        raise ValueError(f"{path}: it lasts over {LONGEST_RUN:,} s, so give it a nearer end")
 
 
-def _routed(
-    journeys: list[Journey],
-    network: SumoNetwork,
-    costs: Mapping[str, Mapping[Turn, float]],
-    notes: list[str],
-) -> list[Flow]:
-    owners: defaultdict[str, dict[Route, str]] = defaultdict(dict)
-    for (route, *_), is_routed, (kind, *_), owner in journeys:
-        for name in route:
-            if name not in network.edges or not network.edges[name].allows(kind):
-                raise ValueError(
-                    f"{owner}: there is no edge {name!r} that allows its class, {kind}"
-                )
-        if is_routed and (gaps := [gap for gap in pairwise(route) if gap not in costs[kind]]):
-            raise ValueError(f"{owner}: nothing connects {gaps[0][0]!r} to {gaps[0][1]!r} for it")
-        owners[kind].setdefault(route, owner)
-    if unrouted := sum(journey.flow.vehicles for journey in journeys if not journey.is_routed):
-        notes.append(f"{unrouted:,} vehicles without a route take the quickest through empty roads")
-    routes = {kind: join_waypoints(own, costs[kind]) for kind, own in owners.items()}
-    return [
-        flow._replace(route=routes[vehicle.kind][flow.route]) for flow, _, vehicle, _ in journeys
-    ]
+def _scenario_notes(
+    config: Config, run: PlanRun, seconds: int, additionals: Iterable[tuple[Path, Element]]
+) -> list[str]:
+    tags = Counter(element.tag for _, root in additionals for element in root.iter())
+    notes = [f"{tags[tag]:,} {note}" for tag, note in _ACT_IN_SUMO.items() if tags[tag]]
+    if config.end is None:
+        notes.append(f"it has no end, so it runs for {RUN_OUT_SECONDS} s after the last departure")
+    driving = sum(not vehicle.trip.last_lane for vehicle in run.vehicles)
+    if driving and run.seconds < seconds:
+        notes.append(f"{driving:,} vehicles' routes are known only for the first {run.seconds:,} s")
+    if "load-state" in config.options:
+        notes.append("the vehicles of its saved state start at the beginning of their roads")
+    return notes
 
 
-def _seconds(flows: list[Flow], notes: list[str]) -> int:
-    last = max(flow.depart + flow.every * (flow.vehicles - 1) for flow in flows)
-    notes.append(f"it has no end, so it runs for {_RUN_OUT_SECONDS} s after the last departure")
-    return math.ceil(last) + _RUN_OUT_SECONDS
+def _railway_notes(turns: Mapping[Turn, list[Connection]]) -> list[str]:
+    kinds = Counter(node.getType() for node in {own[0].getJunction() for own in turns.values()})
+    notes = "barriers close when they did under the plan", "rail signals act only in SUMO"
+    return [f"{kinds[k]:,} {note}" for k, note in zip(_RAILWAY, notes, strict=True) if kinds[k]]
 
 
 def _driven_links(
-    network: SumoNetwork, journeys: list[Journey], flows: list[Flow]
+    network: SumoNetwork, vehicles: Sequence[Vehicle], flows: list[Flow]
 ) -> dict[str, dict[int, str]]:
     """Return, for each signal, the links that vehicles may take, each with the lane before it."""
     routes = defaultdict(set)
-    for journey, flow in zip(journeys, flows, strict=True):
-        routes[journey.vehicle.kind].add(flow.route)
+    for vehicle, flow in zip(vehicles, flows, strict=True):
+        routes[vehicle.type.kind].add(flow.route)
     driven: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for kind, own in routes.items():
         turns = network.turns([kind])
         for turn in {turn for route in own for turn in pairwise(route)}:
-            for link in turns[turn]:
+            for link in turns.get(turn, ()):
                 driven[link.getTLSID()][link.getTLLinkIndex()] = link.getFromLane().getID()
     return driven
 
@@ -161,8 +142,7 @@ def _signals(
                 connection.getTLLinkIndex(),
                 connection.getJunction(),
             )
-            # Trains are refused where they would meet a signal, so no barrier ever closes.
-            if not name or link < 0 or node.getType() == "rail_crossing":
+            if not name or link < 0 or node.getType() in _RAILWAY:
                 continue
             place = f"{path}: <connection> {turn[0]!r}"
             if name not in programmes or link >= len(programmes[name].stages[0][0]):

@@ -11,15 +11,12 @@ from xml.etree.ElementTree import Element, TreeBuilder
 
 from fastcritic.sims.files import blaming, read_xml_bytes
 from fastcritic.sims.traffic.readers.city import Crossing, Street
-from fastcritic.sims.traffic.readers.sumo_demand import VehicleType
 from fastcritic.sims.traffic.readers.sumo_xml import sumo_module
 from fastcritic.sims.traffic.roads.scenario import Turn
+from fastcritic.sims.traffic.sumo.plan_run import VehicleType
 
 Connection = Any
 """sumolib's: from one lane to another."""
-
-# What SUMO's router adds for a turn that must give way without a signal.
-_MINOR_SECONDS = 1.5
 
 
 class _Reader(xml.sax.ContentHandler):
@@ -75,18 +72,6 @@ class SumoNetwork:
                     found[name, target.getID()] = best
         return found
 
-    def route_costs(self, vehicle: VehicleType) -> dict[Turn, float]:
-        """Return the seconds that SUMO's router expects for each turn and the edge after it."""
-        costs = {}
-        for turn, connections in self.turns([vehicle.kind]).items():
-            target, first = self.edges[turn[1]], connections[0]
-            is_minor = first.getState() in "m=sw" and not first.getTLSID()
-            inside = sum(lane.getLength() / lane.getSpeed() for lane in self._inside(first))
-            costs[turn] = (
-                target.getLength() / target.getSpeed() + inside + is_minor * _MINOR_SECONDS
-            )
-        return costs
-
     def streets(
         self, turns: Mapping[Turn, list[Connection]], kinds: Collection[str], vehicle: VehicleType
     ) -> dict[str, Street]:
@@ -136,6 +121,16 @@ class SumoNetwork:
         for index, connection in indexed.items():
             responses = junction._prohibits[index][::-1]
             yield from ((connection, rival) for n, rival in indexed.items() if responses[n] == "1")
+
+    def crossings_ahead(self, connection: Connection) -> list[str]:
+        """Return the pedestrians' crossings to which a connection gives way."""
+        junction = connection.getJunction()
+        if not junction.hasFoes():
+            return []
+        responses = junction._prohibits[junction.getLinkIndex(connection)][::-1]
+        inside = [lane.rpartition("_")[0] for lane in junction.getInternal()]
+        pairs = zip(inside, responses, strict=False)
+        return [edge for edge, yields in pairs if yields == "1" and "_c" in edge]
 
     def _inside(self, connection: Connection) -> Iterator[Any]:
         seen = set()

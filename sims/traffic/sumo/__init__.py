@@ -1,0 +1,1 @@
+"""Running SUMO itself, in processes of its own, and reading its accounts."""

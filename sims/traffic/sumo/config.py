@@ -1,0 +1,161 @@
+"""A SUMO configuration, as SUMO resolves it, and every file that it reads or writes."""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from fastcritic.sims.files import DEEPEST, blaming, check_count, read_xml_bytes
+from fastcritic.sims.traffic.readers.sumo_xml import read_xml, time
+from fastcritic.sims.traffic.sumo.process import SumoError, sumo_process
+
+XML_OPTIONS = "net-file", "additional-files", "route-files", "weight-files", "load-state"
+OUTPUT_OPTION = re.compile(
+    r".*(-output|\.output|-log|-dump)|log|save-state\.(prefix|files)|device\.(ssm|toc)\.file"
+    r"|pedestrian\.jupedsim\.(wkt|py)"
+)
+_DATA_OPTION = re.compile(r"astar\..*-distances|device\.fcd-replay\.files?|.*\.input-file")
+_MOST_INCLUDES = 10_000
+_READS_ITS_FILE = "calibrator", "rerouter", "variableSpeedSign"
+# Only a file with one of these is worth parsing: it may name another, or hide its vehicles.
+_TELLTALE = re.compile(rb"(href|[fF]ile|dest|output|timeToTeleport)\s*=|tripinfo|file[\"']|\0")
+
+
+class Reference(NamedTuple):
+    """An attribute that names a file."""
+
+    element: Element
+    key: str
+    path: Path
+    is_output: bool
+
+
+class Config:
+    def __init__(self, path: Path) -> None:
+        self.path, self.options = path, _resolved(path)
+        with blaming(path):
+            if len(self.files("net-file")) != 1:
+                raise ValueError("it should name one net-file")
+            self.begin = time("begin", self.options.get("begin", "0"))
+            end = time("end", self.options.get("end", "-1"))
+            if 0 <= end <= self.begin:
+                raise ValueError("it ends before it begins")
+        self.end = end if end >= 0 else None
+        self.net, self.additionals = self.files("net-file")[0], self.files("additional-files")
+        self.digests: dict[Path, str] = {}
+        """Of every file that SUMO reads, in its order."""
+        self.trees: dict[Path, Element] = {}
+        """The content of those that name other files, or might hide vehicles."""
+        self._includes: dict[Path, int] = {}
+        """For each XML file, how many inclusions it leads to."""
+        for option in (*XML_OPTIONS, *filter(_DATA_OPTION.fullmatch, self.options)):
+            for file in self.files(option):
+                self._scan(file, option in XML_OPTIONS, ())
+
+    def names(self, option: str) -> list[str]:
+        """Return an option's files, by their names from the configuration's folder."""
+        names = (name.strip() for name in self.options.get(option, "").split(","))
+        return [os.path.expanduser(unquote(name)) for name in names if name]  # noqa: PTH111
+
+    def files(self, option: str) -> list[Path]:
+        return [self.path.parent / name for name in self.names(option)]
+
+    def references(self, file: Path, root: Element) -> Iterator[Reference]:
+        for element in root.iter():
+            if element.tag == "param":
+                key = element.get("key", "")
+                if re.fullmatch(r"(device\.(ssm|toc)\.)?file", key) and element.get("value"):
+                    folder = (file if key == "file" else self.path).parent
+                    yield Reference(element, "value", folder / element.attrib["value"], True)
+            for key in "href", "edgesFile", "file", "dest", "output":
+                if name := element.get(key):
+                    is_read = key == "file" and element.tag in _READS_ITS_FILE
+                    is_read |= key == "edgesFile" or (element.tag, key) == ("include", "href")
+                    if is_read or key != "href":
+                        yield Reference(element, key, file.parent / name, not is_read)
+
+    def outputs(self) -> list[Path]:
+        """Return the files that the configuration, and those that it names, ask to be written."""
+        found = [
+            f for name in filter(OUTPUT_OPTION.fullmatch, self.options) for f in self.files(name)
+        ]
+        for file, root in self.trees.items():
+            found += [named.path for named in self.references(file, root) if named.is_output]
+        nowhere = "nul", "NUL", "-", "stdout", "stderr"
+        return [file for file in found if file.name not in nowhere and file != Path(os.devnull)]
+
+    def additional_roots(self) -> list[tuple[Path, Element]]:
+        """Return the additional files' content in SUMO's order, cut where one includes another."""
+        return [piece for file in self.additionals for piece in _pieces(file)]
+
+    @contextlib.contextmanager
+    def blaming_files(self) -> Iterator[None]:
+        """Start SUMO's complaint with the file that has the most of what it quotes."""
+        try:
+            yield
+        except SumoError as error:
+            quoted = set(re.findall(r"'([^']+)'", str(error)))
+            names = {name for text in quoted for name in (text, text.rpartition(".")[0]) if name}
+
+            def evidence(file: Path) -> float:
+                if file.name in {Path(name).name for name in quoted}:
+                    return float("inf")
+                content = read_xml_bytes(file) if file in self._includes else b""
+                return sum(f'"{name}"'.encode() in content for name in names)
+
+            counts = {self.path: 0.5} | {file: evidence(file) for file in reversed(self.digests)}
+            raise SumoError(f"{max(counts, key=counts.__getitem__)}: {error}") from None
+
+    def _scan(self, file: Path, is_xml: bool, within: tuple[Path, ...]) -> None:
+        if file.resolve() in within:
+            raise ValueError(f"{file}: it includes itself")
+        if file in self.digests:
+            return
+        if not is_xml:
+            with file.open("rb") as data:
+                self.digests[file] = hashlib.file_digest(data, "sha256").hexdigest()
+            return
+        content = read_xml_bytes(file)
+        self.digests[file], self._includes[file] = hashlib.sha256(content).hexdigest(), 0
+        if not _TELLTALE.search(content):
+            return
+        self.trees[file] = ElementTree.fromstring(content)
+        for named in self.references(file, self.trees[file]):
+            if not named.is_output:
+                with blaming(file):
+                    check_count(len(within), DEEPEST, "levels of inclusion")
+                self._scan(named.path, named.key != "edgesFile", (*within, file.resolve()))
+                self._includes[file] += 1 + self._includes.get(named.path, 0)
+        with blaming(file):
+            check_count(self._includes[file], _MOST_INCLUDES, "inclusions")
+
+
+def _resolved(path: Path) -> dict[str, str]:
+    """Return the options under their main names, once SUMO has checked them."""
+    read_xml(path)
+    with blaming(path), sumo_process(path.parent) as sumo:
+        request = f"--configuration-file={path.name}", "--save-configuration=stdout"
+        sumo.call("simulation.load", request)
+        saved = ElementTree.fromstring(sumo.output.read_bytes())
+    return {
+        element.tag: re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), value)
+        for element in saved.iter()
+        if (value := element.get("value"))
+    }
+
+
+def _pieces(file: Path) -> Iterator[tuple[Path, Element]]:
+    piece = Element("additional")
+    for child in read_xml(file):
+        piece.append(child)
+        for include in child.iter("include"):
+            yield file, piece
+            yield from _pieces(file.parent / include.get("href", ""))
+            piece = Element("additional")
+    yield file, piece

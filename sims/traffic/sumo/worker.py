@@ -1,0 +1,116 @@
+"""The program that holds SUMO. It runs by its path, and imports nothing of ours, to start quickly.
+
+SUMO repeats itself only in a process that has not run it before, so this one imports libsumo once
+and forks for each simulation. Requests and replies are pickles on standard input and output.
+"""
+
+import operator
+import os
+import pickle
+import sys
+from collections import defaultdict
+from typing import Any, BinaryIO
+
+VEHICLE_GETTERS = (
+    *("getVehicleClass", "getLength", "getMinGap", "getMaxSpeed", "getAccel", "getDecel"),
+    *("getTau", "getImperfection", "getSpeedFactor"),
+)
+
+
+class Session:
+    """Each public method is a request."""
+
+    def __init__(self, sumo: Any) -> None:
+        self._sumo = sumo
+        self._vehicles: dict[str, tuple[int, list[Any]]] = {}
+        self._walkers: defaultdict[str, list[list[float]]] = defaultdict(list)
+
+    def enter(self, folder: str, environment: dict[str, str], output: str, errors: str) -> None:
+        os.chdir(folder)
+        os.environ.update(environment)
+        for number, path in (1, output), (2, errors):
+            os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        return operator.attrgetter(name)(self._sumo)(*arguments)
+
+    def each(self, name: str, names: list[str]) -> list[Any]:
+        return list(map(operator.attrgetter(name)(self._sumo), names))
+
+    def record(self, until: float, crossings: set[str], most: int) -> tuple[Any, int, int]:
+        """Run on, noting each vehicle that sets off and when each crossing has someone on it.
+
+        Return when the last of these vehicles was due, how many travellers are under way or
+        waiting to be, and how many SUMO knows to be still to come.
+        """
+        simulation, vehicle, person = self._sumo.simulation, self._sumo.vehicle, self._sumo.person
+        latest = None
+        while (before := simulation.getTime()) < until:
+            simulation.step()
+            if int(simulation.getParameter("", "stats.vehicles.waiting")) > most:
+                return None, most + 1, 0
+            present = set(simulation.getDepartedIDList()) - set(simulation.getArrivedIDList())
+            for name in present:
+                self._note(name)
+                latest = max(latest or 0, before - vehicle.getDepartDelay(name))
+            for crossing in crossings.intersection(map(person.getRoadID, person.getIDList())):
+                spans = self._walkers[crossing]
+                if not spans or spans[-1][1] < before:
+                    spans.append([before, before])
+                spans[-1][1] = simulation.getTime()
+        waiting = simulation.getPendingVehicles()
+        for delay in map(vehicle.getDepartDelay, waiting):
+            latest = max(latest or 0, before - delay)
+        due = len(vehicle.getIDList()) + len(waiting) + person.getIDCount()
+        return latest, due, simulation.getMinExpectedNumber() - due
+
+    def recorded(self, undeparted: list[str]) -> tuple[Any, ...]:
+        """Return the vehicles noted, the routes of these that never set off, and the crossings."""
+        vehicle, routes = self._sumo.vehicle, {}
+        for name in undeparted:
+            self._note(name)
+            try:
+                if not vehicle.isRouteValid(name):
+                    vehicle.rerouteTraveltime(name)
+            except self._sumo.TraCIException:
+                pass  # Its route is cut short where it breaks.
+            routes[name] = vehicle.getRoute(name)
+        return self._vehicles, routes, dict(self._walkers)
+
+    def _note(self, name: str) -> None:
+        vehicle = self._sumo.vehicle
+        traits = [getattr(vehicle, getter)(name) for getter in VEHICLE_GETTERS]
+        self._vehicles[name] = max(vehicle.getRouteIndex(name), 0), traits
+
+
+def serve(sumo: Any, requests: BinaryIO, replies: BinaryIO) -> None:
+    """Answer requests until one is None. A reply is SUMO's complaint, or None, and a result."""
+    session, reply = Session(sumo), tuple[Any, Any]((None, None))
+    while True:
+        replies.write(pickle.dumps(reply))
+        replies.flush()
+        if (request := pickle.load(requests)) is None:
+            return
+        try:
+            reply = None, getattr(session, request[0])(*request[1:])
+        except (sumo.TraCIException, sumo.FatalTraCIError) as error:
+            reply = str(error), None
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    import libsumo
+
+    while requests.read(1):
+        if not hasattr(os, "fork") or not (child := os.fork()):
+            serve(libsumo, requests, replies)
+            os._exit(0)
+        if status := os.waitpid(child, 0)[1]:
+            sys.exit(abs(os.waitstatus_to_exitcode(status)))
+        replies.write(b".")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main()
