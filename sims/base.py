@@ -59,6 +59,15 @@ class Simulator(BaseModel):
         """Return how long a learner trains unless told."""
         return 500
 
+    def default_steps(self, learner: str) -> int | None:
+        """Return that length in steps, which then takes the place of `default_episodes`."""
+        return None
+
+    @property
+    def replays(self) -> bool:
+        """Whether it is scored on a recording, so that only training meets new episodes."""
+        return False
+
     @property
     def periodic_episodes(self) -> int:
         """Each greedy evaluation during training lasts this many episodes."""

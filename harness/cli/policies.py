@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
@@ -16,6 +16,7 @@ def plot(
     run: Path,
     /,
     *,
+    by: Literal["episodes", "steps"] | None = None,
     policy: bool = False,
     inputs: Annotated[Sequence[str], Parameter(name="--input", show_default=False)] = (),
     seed: int | None = None,
@@ -26,6 +27,7 @@ def plot(
 
     Args:
         run: The run file.
+        by: What the curves go by. By default, whichever gives the run's length.
         policy: Draw the policy, the value and any membership functions.
         inputs: The inputs to draw the policy over: once or twice. By default, the first two.
         seed: Whose policy. By default, the first seed's.
@@ -39,7 +41,7 @@ def plot(
         raise ValueError("--input and --seed go with --policy")
     else:
         out = out or run.with_suffix(".png")
-        fastcritic.plot(run, out, force=force)
+        fastcritic.plot(run, out, by=by, force=force)
     print(out)
 
 

@@ -14,6 +14,7 @@ def train(
     learner: str | None = None,
     preset: str | None = None,
     episodes: int | None = None,
+    steps: int | None = None,
     seeds: int = 1,
     seed: int = 0,
     threads: int | None = None,
@@ -33,7 +34,8 @@ def train(
             own `module:Class`.
         learner: `fuzzy`, `hladp`, `ppo` or `module:Class`. By default, the best for the task.
         preset: A named group of the learner's settings, such as `paper`.
-        episodes: Episodes for each seed. Each simulator has a default.
+        episodes: Episodes for each seed. Each simulator has a default length.
+        steps: In place of episodes, steps for each seed. The episode that reaches them is finished.
         seeds: How many independent learners to train.
         seed: The first seed.
         threads: By default, one for each core.
@@ -51,6 +53,7 @@ def train(
         sim,
         learner,
         episodes=episodes,
+        steps=steps,
         seeds=seeds,
         seed=seed,
         preset=preset,
@@ -69,17 +72,24 @@ def train(
 
 @app.command
 def resume(
-    run: Path, /, *, episodes: int | None = None, threads: int | None = None, json: bool = False
+    run: Path,
+    /,
+    *,
+    episodes: int | None = None,
+    steps: int | None = None,
+    threads: int | None = None,
+    json: bool = False,
 ) -> None:
     """Finish a run that was cut short, or extend a finished one.
 
     Args:
         run: The run file.
         episodes: Episodes for each seed, counting those already done. By default, as planned.
+        steps: The same total in steps.
         threads: By default, one for each core.
         json: Print one JSON object.
     """
-    resumed = fastcritic.resume(run, episodes=episodes, threads=threads, progress=True)
+    resumed = fastcritic.resume(run, episodes=episodes, steps=steps, threads=threads, progress=True)
     print_report(resumed.report(), json)
 
 

@@ -3,9 +3,9 @@
 import json
 import math
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fastcritic import kernels
 from fastcritic.learners import Learner
@@ -15,9 +15,11 @@ from fastcritic.sims import Simulator
 from fastcritic.support.checks import validated
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
-Interval = Annotated[int, Field(ge=0, lt=2**31)]
+Steps = Annotated[int, Field(ge=1, lt=2**50)]
+Interval = Annotated[int, Field(ge=0, lt=2**50)]
 Seed = Annotated[int, Field(ge=0, lt=2**62)]
 SeedCount = Annotated[int, Field(ge=1, le=10**6)]
+Unit = Literal["episode", "step"]
 
 _DEFAULT_RECORDED_EPISODES, _DEFAULT_RECORDED_SEEDS = 100, 4
 _DEFAULT_RECORDED_BYTES = 25 * 10**6
@@ -26,6 +28,8 @@ _FINAL_EPISODES_IN_ALL, _LEAST_FINAL_EPISODES = 100_000, 10
 _DEFAULT_EVALUATIONS = 100
 # By default, training gets at least this many episodes for each one of periodic evaluation.
 _TRAINING_PER_EVALUATION = 20
+# The same in steps, which is lower as it takes each evaluation to last until its time limit.
+_TRAINING_PER_EVALUATED_STEP = 10
 
 
 class Plan(BaseModel):
@@ -35,7 +39,10 @@ class Plan(BaseModel):
 
     sim: Simulator
     learner: Learner
-    episodes: Count
+    episodes: Count | None
+    """Each seed's length, unless that is in `steps`."""
+    steps: Steps | None = None
+    """Each seed stops at the end of the episode in which it reaches this many."""
     seed: Seed
     """The first seed."""
     seeds: SeedCount
@@ -47,11 +54,35 @@ class Plan(BaseModel):
     record_by_default: bool = False
     """Whether `record_every` follows from the number of episodes and their size."""
     eval_every: Interval
-    """The greedy policy is scored after episodes N, 2N, ... 0 scores only the final one."""
+    """The greedy policy is scored after N, 2N, ... of `eval_unit`. 0 scores only the final one."""
+    eval_unit: Unit = "episode"
+    evaluated: int = Field(0, exclude=True, repr=False)
+    """How many evaluations a saved run holds. With two units, nothing says so beforehand."""
     final_episodes: Count
     """The final policy is scored on this many episodes."""
     init: str | None = None
     """The run that the learners started from."""
+
+    @model_validator(mode="after")
+    def _check_length(self) -> Self:
+        if (self.episodes is None) == (self.steps is None):
+            raise ValueError("give the length either in episodes or in steps")
+        return self
+
+    @property
+    def unit(self) -> Unit:
+        """What `length` counts."""
+        return "step" if self.steps else "episode"
+
+    @property
+    def length(self) -> int:
+        """How long each seed trains."""
+        return self.steps or self.episodes or 0
+
+    @property
+    def usual_episodes(self) -> int:
+        """How many each seed trains on, if they last until their time limit."""
+        return self.episodes or math.ceil(self.length / self.sim.usual_steps)
 
     @property
     def seed_numbers(self) -> range:
@@ -59,9 +90,10 @@ class Plan(BaseModel):
 
     @property
     def evaluation_points(self) -> range:
-        """After how many episodes each periodic evaluation comes."""
-        every = self.eval_every or self.episodes + 1
-        return range(every, self.episodes + 1, every)
+        """After how many of `eval_unit` each periodic evaluation comes, at an episode's end."""
+        end = self.length if self.eval_unit == self.unit else self.evaluated * self.eval_every
+        every = self.eval_every or end + 1
+        return range(every, end + 1, every)
 
     @property
     def own_modules(self) -> set[str]:
@@ -74,20 +106,20 @@ class Plan(BaseModel):
         row = kernels.step_dtype(kernels.new_exchange(self.sim.spaces))
         return self.sim.usual_steps * sum(row[field].itemsize for field in row.names or ())
 
-    def lasting(self, episodes: int) -> Self:
+    def lasting(self, episodes: int | None = None, steps: int | None = None) -> Self:
         """Return the plan with another length. Recording by default thins out to suit it."""
-        plan = validated(type(self), dict(self) | {"episodes": episodes})
+        plan = validated(type(self), dict(self) | {"episodes": episodes, "steps": steps})
         if not self.record_by_default:
             return plan
         affordable = _DEFAULT_RECORDED_BYTES // plan.trajectory_bytes
-        spread = plan.episodes // _DEFAULT_RECORDED_EPISODES
-        every = max(spread, math.ceil(plan.episodes / affordable)) if affordable else 0
+        spread = plan.usual_episodes // _DEFAULT_RECORDED_EPISODES
+        every = max(spread, math.ceil(plan.usual_episodes / affordable)) if affordable else 0
         return plan.model_copy(update={"record_every": every})
 
     def to_json(self) -> str:
         """Spell out every setting, so that later defaults cannot change what the run means."""
         parts = {"sim": describe(self.sim), "learner": describe(self.learner)}
-        return json.dumps(dict(self) | parts)
+        return json.dumps(parts | self.model_dump(exclude=set(parts)))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -103,37 +135,54 @@ def make_plan(
     learner: Learner,
     *,
     episodes: int | None,
+    steps: int | None = None,
     seed: int,
     seeds: int,
     record: str | None,
     eval_every: int | None,
+    eval_unit: Unit = "episode",
     final_episodes: int | None,
     init: str | None = None,
 ) -> Plan:
     """Check the arguments of `train`, then fill in the defaults that depend on them."""
+    if episodes is None and steps is None:
+        episodes, steps = default_length(sim, learner.name)
     given = {
         "sim": sim,
         "learner": learner,
-        "episodes": sim.default_episodes(learner.name) if episodes is None else episodes,
+        "episodes": episodes,
+        "steps": steps,
         "seed": seed,
         "seeds": seeds,
         "record_every": _record_interval(record or "none"),
         "recorded_seeds": seeds,
         "record_by_default": record is None,
         "eval_every": eval_every or 0,
+        "eval_unit": eval_unit,
         "final_episodes": sim.final_episodes if final_episodes is None else final_episodes,
         "init": init,
     }
     plan = validated(Plan, given)
-    defaults = {}
+    defaults: dict[str, Any] = {}
     if record is None:
         defaults["recorded_seeds"] = min(plan.seeds, _DEFAULT_RECORDED_SEEDS)
     if final_episodes is None:
         defaults["final_episodes"] = default_final_episodes(sim, plan.seeds)
     if eval_every is None:
-        least = _TRAINING_PER_EVALUATION * sim.periodic_episodes
-        defaults["eval_every"] = max(plan.episodes // _DEFAULT_EVALUATIONS, least)
-    return plan.model_copy(update=defaults).lasting(plan.episodes)
+        share = (
+            _TRAINING_PER_EVALUATED_STEP * sim.usual_steps if steps else _TRAINING_PER_EVALUATION
+        )
+        every = max(plan.length // _DEFAULT_EVALUATIONS, share * sim.periodic_episodes)
+        defaults |= {"eval_every": every, "eval_unit": plan.unit}
+    return plan.model_copy(update=defaults).lasting(plan.episodes, plan.steps)
+
+
+def default_length(sim: Simulator, learner: str) -> tuple[int | None, int | None]:
+    """Return either episodes or steps. A class's own default wins over any that it inherits."""
+    methods = {"default_episodes", "default_steps"}
+    nearest = next(vars(kind) for kind in type(sim).__mro__ if methods & vars(kind).keys())
+    steps = sim.default_steps(learner) if "default_steps" in nearest else None
+    return (sim.default_episodes(learner), None) if steps is None else (None, steps)
 
 
 def default_final_episodes(sim: Simulator, seeds: int) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _LISTED_SEEDS = 20
+_SAID_IN_NOTES = "policy", "best_after", "last_score", "beats_random"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Report:
     out: str | None = None
     extra: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Further totals, such as `simulated_seconds`, and what tuning chose."""
+    notes: list[str] = dataclasses.field(default_factory=list)
+    """Sentences on what the figures alone would hide."""
 
     def to_json(self) -> str:
         return json.dumps(
@@ -35,7 +38,7 @@ class Report:
         if self.seconds:
             headline += f" in {self.seconds:.2f} s ({self.steps / self.seconds:,.0f} steps/s)"
         headline += "".join(f"\n{name}: {_as_text(value)}" for name, value in self.extra.items())
-        names = list(self.runs[0])
+        names = [name for name in self.runs[0] if name not in _SAID_IN_NOTES]
         rows = [[run[name] for name in names] for run in self.runs[:_LISTED_SEEDS]]
         if len(self.runs) > _LISTED_SEEDS:
             rows.append([f"{len(self.runs) - _LISTED_SEEDS} more"] + [""] * (len(names) - 1))
@@ -44,7 +47,9 @@ class Report:
         lines = [headline, "", text_table(names, rows), ""]
         if diverged := sum(run["status"] == "diverged" for run in self.runs):
             lines.append(f"{diverged} of {len(self.runs)} seeds diverged.")
-        return "\n".join([*lines, f"Run file: {self.out}" if self.out else ""]).rstrip()
+        return "\n".join(
+            [*lines, *self.notes, f"Run file: {self.out}" if self.out else ""]
+        ).rstrip()
 
     def _summary(self, names: list[str], statistic: Any) -> list[Any]:
         row = [statistic.__name__]

@@ -1,5 +1,6 @@
 """Driving the compiled loop in short slices, between which Python can log, grow arrays or stop."""
 
+import math
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from enum import IntEnum
@@ -9,6 +10,7 @@ import numpy as np
 
 from fastcritic import kernels
 from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.core.loop import STEPS
 from fastcritic.learners import Learner
 from fastcritic.sims import Simulator
 from fastcritic.support.workers import interruptibly
@@ -25,6 +27,8 @@ class Stream(IntEnum):
     PERIODIC_EVALUATION = 1
     FINAL_EVALUATION = 2
     TUNING = 3
+    CONTEST = 4
+    RANDOM_ACTIONS = 5
 
 
 def seed_rngs(seed: int, stream: Stream) -> Array:
@@ -66,7 +70,7 @@ class Rollout:
         self.budget = max(64 // sim.spaces.agents, 1)
         """The decisions in a slice."""
         if loop is None:
-            example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, False)
+            example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, 1, False)
             loop = interruptibly(kernels.compile_cached, kernels.run_episodes, *example)
         self.loop = loop
 
@@ -78,26 +82,25 @@ class Rollout:
         return kernels.new_logs(self.exchange, metrics, rows, steps, record_every)
 
     def run(
-        self, rngs: Array, logs: kernels.Logs, until: int, training: bool
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool, steps: float = math.inf
     ) -> Iterator[tuple[Array, Array]]:
         """Run to episode `until`, or to divergence. Yield each slice's episodes and recorded steps.
 
-        A slice that stops in mid-episode is followed by slices that only finish that episode, so
-        there are regular chances to take a checkpoint.
+        It stops sooner once the episodes that it has finished add up to `steps`. A slice that
+        stops in mid-episode is followed by slices that only finish that episode, so there are
+        regular chances to take a checkpoint.
         """
-        cursor = logs.cursor[0]
         self.sim.prepare(self.sim_state, training)
-        while cursor["episode"] < until and not self.diverged:
-            target = int(cursor["episode"]) + 1 if cursor["under_way"] else until
-            status = self._run_slice(rngs, logs, target, training)
-            self.diverged = status == kernels.DIVERGED
-            episodes, steps = (
-                logs.episodes[: cursor["episode_rows"]],
-                logs.steps[: cursor["step_rows"]],
-            )
-            cursor["episode_rows"] = cursor["step_rows"] = 0
-            episodes = episodes.view(self._logged_dtype)[:, 0].astype(self.episode_dtype)
-            yield episodes, steps.copy().view(self.step_dtype)[:, 0]
+        return self._slices(rngs, logs, until, training, steps)
+
+    def sample(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:
+        """Return the rows of episodes under the greedy policy. They are never a recording's."""
+        self.sim.prepare(self.sim_state, self.sim.replays)
+        pieces = [np.zeros(0, self.episode_dtype)]
+        for rows, _ in self._slices(rngs, self.new_logs(episodes), episodes, False, math.inf):
+            pieces.append(rows)
+            yield
+        return np.concatenate(pieces)
 
     def score(self, rngs: Array, episodes: int) -> Generator[None, None, Array]:
         """Run the frozen greedy policy, yielding between slices. Return one `score_dtype` row."""
@@ -119,29 +122,50 @@ class Rollout:
             self.budget = 1
             yield self.sim_state
 
-    def _run_slice(self, rngs: Array, logs: kernels.Logs, until: int, training: bool) -> int:
+    def _slices(
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool, steps: float
+    ) -> Iterator[tuple[Array, Array]]:
+        cursor = logs.cursor[0]
+        while cursor["episode"] < until and steps > 0 and not self.diverged:
+            if cursor["under_way"]:
+                status = self._run_slice(rngs, logs, int(cursor["episode"]) + 1, training, math.inf)
+            else:
+                status = self._run_slice(rngs, logs, until, training, steps)
+            self.diverged = status == kernels.DIVERGED
+            episodes = logs.episodes[: cursor["episode_rows"]]
+            recorded = logs.steps[: cursor["step_rows"]].copy().view(self.step_dtype)[:, 0]
+            cursor["episode_rows"] = cursor["step_rows"] = 0
+            steps -= episodes[:, STEPS].sum()
+            yield episodes.view(self._logged_dtype)[:, 0].astype(self.episode_dtype), recorded
+
+    def _run_slice(
+        self, rngs: Array, logs: kernels.Logs, until: int, training: bool, steps: float
+    ) -> int:
+        """Take no more than this many `steps`. A decision is a step or a reset."""
         started = time.perf_counter()
         while True:
-            status = self.loop(*self._arguments(rngs, logs, until, training))
-            seconds = time.perf_counter() - started
+            budget = int(min(self.budget, steps))
+            status = self.loop(*self._arguments(rngs, logs, until, budget, training))
+            seconds, steps = time.perf_counter() - started, steps - budget
             if status == kernels.NEEDS_ROOM:
                 self.learner_state = self.learner.grow(self.learner_state)
-            if status != kernels.NEEDS_ROOM or seconds > _SLICE_SECONDS / 4:
+            if status != kernels.NEEDS_ROOM or seconds > _SLICE_SECONDS / 4 or not steps:
                 break
-        if seconds > _SLICE_SECONDS or (status == kernels.PAUSED and not _is_full(logs)):
-            self._fit_budget(seconds)
+        used_it_all = status == kernels.PAUSED and budget == self.budget and not _is_full(logs)
+        if seconds > _SLICE_SECONDS or used_it_all:
+            self._fit_budget(budget, seconds)
         return status
 
     def _arguments(
-        self, rngs: Array, logs: kernels.Logs, until: int, training: bool
+        self, rngs: Array, logs: kernels.Logs, until: int, budget: int, training: bool
     ) -> tuple[Any, ...]:
         states = self.sim_state, self.learner_state
-        return *states, self.exchange, rngs, logs, until, self.budget, training
+        return *states, self.exchange, rngs, logs, until, budget, training
 
-    def _fit_budget(self, seconds: float) -> None:
+    def _fit_budget(self, budget: int, seconds: float) -> None:
         """Aim the next slice at `_SLICE_SECONDS`."""
         factor = min(_SLICE_SECONDS / max(seconds, 1e-9), 16)
-        self.budget = min(max(int(self.budget * factor), 1), 2**20)
+        self.budget = min(max(int(budget * factor), 1), 2**20)
 
 
 def _is_full(logs: kernels.Logs) -> bool:

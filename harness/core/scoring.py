@@ -11,6 +11,20 @@ from fastcritic.support.workers import Job, run_jobs
 
 Saved = Mapping[str, Array]
 
+SIGNS = {"return": 1, "delay": -1, "travel_time": -1, "longest_wait": -1}
+"""1 for a figure that is better higher, and -1 for one that is better lower."""
+
+
+def ranking_metric(sim: Simulator) -> str:
+    """Return a task's first objective or, if it is not known which way is better, the return."""
+    return sim.objectives[0] if sim.objectives[0] in SIGNS else "return"
+
+
+def merits(sim: Simulator, scores: Array | Mapping[str, Array]) -> Array:
+    """Return the figure that ranks policies, with the sign that makes higher better."""
+    name = ranking_metric(sim)
+    return SIGNS[name] * scores[name]
+
 
 class Score(NamedTuple):
     """How one policy did."""

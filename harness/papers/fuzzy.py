@@ -131,7 +131,7 @@ def _preset_curves(learners: dict[str, Run]) -> Figure:
 
 def _recovery_curves(before: Run, after: Run, afresh: Run) -> Figure:
     figure, axes = new_figure(2)
-    change = before.plan.episodes
+    change = before.plan.length
     for ax, draw, title in zip(
         axes, (draw_training, draw_evaluations), ("training episodes", "greedy policy"), strict=True
     ):

@@ -28,6 +28,7 @@ def train(
     learner: str | Learner | None = None,
     *,
     episodes: int | None = None,
+    steps: int | None = None,
     seeds: int = 1,
     seed: int = 0,
     preset: str | None = None,
@@ -61,6 +62,7 @@ def train(
         fit_sim(sim, learner, source.plan.sim if source else None),
         learner,
         episodes=episodes,
+        steps=steps,
         seed=seed,
         seeds=seeds,
         record=record,
@@ -85,27 +87,27 @@ def resume(
     run: Run | str | PathLike[str],
     *,
     episodes: int | None = None,
+    steps: int | None = None,
     threads: int | None = None,
     progress: bool = False,
 ) -> Run:
-    """Finish a run that was cut short, or extend any run to `episodes` for each seed in all.
+    """Finish a run that was cut short, or extend any to `episodes` or `steps` a seed in all.
 
     The result has the same bits as a run that was never stopped.
     """
     path, threads = run.path if isinstance(run, Run) else Path(run), thread_count(threads)
     with load(path) as earlier:  # Before the lock, since a finished run may be read-only.
-        if episodes in (None, earlier.plan.episodes) and not journal_path(path).exists():
+        if (
+            _has_length(earlier, _longer(earlier, episodes, steps))
+            and not journal_path(path).exists()
+        ):
             return load(path)
 
     with hearing_sigterm(), RunWriter(path) as writer:
         with load(path) as earlier:
-            plan = earlier.plan if episodes is None else earlier.plan.lasting(episodes)
-            if plan.episodes < (done := earlier.finished.max()):
-                raise ValueError(
-                    f"episodes={episodes} is the total for each seed, and {path} already has {done}"
-                )
+            plan = _longer(earlier, episodes, steps)
             is_current = earlier.format_version == FORMAT_VERSION
-            same = writer.holds_work and is_current and plan.episodes == earlier.plan.episodes
+            same = writer.holds_work and is_current and _has_length(earlier, plan)
             written = journal_path(path).stat().st_size if same else 0
             check_room(path, [estimate_needs(plan, threads)], written)
             if writer.holds_work:
@@ -117,9 +119,26 @@ def resume(
         return _run_to_end(writer, plan, threads, progress)
 
 
+def _longer(run: Run, episodes: int | None, steps: int | None) -> Plan:
+    """Return a run's plan with any new length, which may not undo work."""
+    if episodes is None and steps is None:
+        return run.plan
+    plan = run.plan.lasting(episodes, steps)
+    done = run.done(plan.unit).max()
+    # A seed's last episode may have taken it past the steps that were planned.
+    if plan.length < (min(done, run.plan.length) if plan.unit == run.plan.unit else done):
+        total = f"{plan.unit}s={plan.length} is the total for each seed"
+        raise ValueError(f"{total}, and {run.path} already has {done}")
+    return plan
+
+
+def _has_length(run: Run, plan: Plan) -> bool:
+    return (run.plan.length, run.plan.unit) == (plan.length, plan.unit)
+
+
 def _run_to_end(writer: RunWriter, plan: Plan, threads: int, progress: bool) -> Run:
     loop = Rollout(plan.sim, plan.learner).loop
-    with progress_bar(plan.episodes * plan.seeds, progress) as advance:
+    with progress_bar(plan.length * plan.seeds, progress, plan.unit) as advance:
         writer.start(plan, advance)
         run_jobs(seed_jobs(writer, loop), threads)
     seconds, run = writer.seconds, load(writer.path)

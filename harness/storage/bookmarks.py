@@ -15,6 +15,7 @@ from fastcritic.core.rollout import Rollout
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.hosted import HostedState
 from fastcritic.kernels.core.trees import named_arrays
+from fastcritic.storage.checkpoints import Best
 from fastcritic.storage.format import LOGS, tables
 from fastcritic.support.files import atomic_file
 
@@ -32,9 +33,14 @@ class Bookmarks:
         self.slots = {int(file.stem) for file in folder.glob(f"[0-9]*{_SUFFIX}")}
 
     def save(
-        self, key: Key, rollout: Rollout, loose: tuple[Array, ...], rows: Mapping[str, list[Array]]
+        self,
+        key: Key,
+        rollout: Rollout,
+        loose: tuple[Array, ...],
+        rows: Mapping[str, list[Array]],
+        best: Best | None,
     ) -> None:
-        """Keep a rollout, some other arrays, and the rows logged since the checkpoint."""
+        """Keep a rollout, some other arrays, the rows logged since the checkpoint, and the best."""
         if isinstance(rollout.sim_state, HostedState):
             return  # Its state is in Python, out of reach.
         pieces = [piece for name in LOGS for piece in rows.get(name, ())]
@@ -46,18 +52,21 @@ class Bookmarks:
             # Bare bytes, as an archive's checksums take longer than the disk does.
             for array in (*_changing(rollout, loose), *pieces):
                 file.write(np.ascontiguousarray(_opaque(array)).data)
+            if best:
+                for item in (best.episodes, best.merit, list(best.state), *best.state.values()):
+                    np.save(file, np.asarray(item))
         self.slots.add(key[0])
 
     def restore(
         self, key: Key, rollout: Rollout, loose: tuple[Array, ...]
-    ) -> dict[str, list[Array]]:
-        """Fill the arrays in place and return the rows, if a bookmark follows this checkpoint."""
+    ) -> tuple[dict[str, list[Array]], Best | None]:
+        """If a bookmark follows this checkpoint, fill the arrays in place and return the rest."""
         if key[0] not in self.slots:
-            return {}
+            return {}, None
         with self._path(key[0]).open("rb") as file:
             header, identity = np.load(file).tolist(), _identity(key, rollout)
             if header[: len(identity)] != identity:
-                return {}
+                return {}, None
             learner_size, *counts = header[len(identity) :]
             while size_of(rollout.learner_state) < learner_size:
                 rollout.learner_state = rollout.learner.grow(rollout.learner_state)
@@ -70,7 +79,11 @@ class Bookmarks:
             for array in map(_opaque, (*_changing(rollout, loose), *rows.values())):
                 saved = np.frombuffer(file.read(array.nbytes), array.dtype)
                 array[...] = saved.reshape(array.shape)
-        return {name: [logged] for name, logged in rows.items()}
+            best = None
+            if file.peek(1):
+                episodes, merit, names = (np.load(file).tolist() for _ in range(3))
+                best = Best({name: np.load(file) for name in names}, episodes, merit)
+        return {name: [logged] for name, logged in rows.items()}, best
 
     def clear(self) -> None:
         for file in self._folder.glob(f"[0-9]*{_SUFFIX}*"):

@@ -38,7 +38,7 @@ class TableIndex:
     """One table's rows, seed after seed."""
 
     def __init__(self, journal: JournalIndex, name: str, seeds: int, width: int | None) -> None:
-        """With a `width`, blanks fill each seed's rows up to that many."""
+        """With a `width`, blanks fill each seed's rows up to that many, or the longest's."""
         stored = journal.tables[name]
         self._file, self._fields = journal.file, stored[0].fields if stored else {}
         extents = np.concatenate([np.zeros(0, _EXTENT), *map(_extents, stored)])
@@ -48,7 +48,8 @@ class TableIndex:
         counts = np.zeros(seeds + 1, np.int64)
         np.add.at(counts, extents["slot"] + 1, extents["rows"])
         packed = counts.cumsum()
-        self.starts: Array = packed if width is None else np.arange(seeds + 1) * width
+        self.width = None if width is None else max(width, int(counts.max()))
+        self.starts: Array = packed if self.width is None else np.arange(seeds + 1) * self.width
         """The first row of each seed, and then the number of rows."""
         padding = (self.starts - packed)[extents["slot"]]
         firsts = extents["rows"].cumsum() - extents["rows"] + padding

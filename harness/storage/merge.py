@@ -9,7 +9,7 @@ import numpy as np
 
 from fastcritic.core.plan import Plan
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.storage.format import ATTRIBUTES, INNER_AXES, STATE, Table, tables
+from fastcritic.storage.format import ATTRIBUTES, BEST, INNER_AXES, STATE, Table, tables
 from fastcritic.storage.journal_index import JournalIndex, TableIndex
 from fastcritic.storage.skeleton import Fetch, Skeleton
 
@@ -34,10 +34,10 @@ def merged(journal: JournalIndex, plan: Plan, **attributes: Any) -> Skeleton:
                 firsts = indexes["trajectories"].starts
                 columns["start"] = partial(_starts_in_file, dict(columns), firsts, plan.seed)
             group, rows = file.require_group(table.group), int(indexes[name].starts[-1])
-            _lay_out(skeleton, group, table, plan, rows, columns)
-        for name in sorted(name for name in journal.tables if name.startswith(STATE)):
+            _lay_out(skeleton, group, table.widened(indexes[name].width or 0), plan, rows, columns)
+        for name in sorted(name for name in journal.tables if name.startswith((STATE, BEST))):
             index, row = TableIndex(journal, name, plan.seeds, None), journal.row_type(name)
-            file[name.replace(STATE, f"{STATE}offsets/")] = index.starts
+            file[name.replace("/", "/offsets/", 1)] = index.starts
             skeleton.reserve(
                 file, name, (int(index.starts[-1]),), row, partial(index.read, "", row)
             )
@@ -53,7 +53,7 @@ def _lay_out(
     columns: Mapping[str, Fetch],
 ) -> None:
     """Reserve a table's datasets, with a dimension scale for each of their axes."""
-    labels = {"seed": plan.seed_numbers, "episode": table.labels}
+    labels = {"seed": plan.seed_numbers} | dict.fromkeys(table.axes[1:], table.labels)
     shape = tuple(len(labels[axis]) if axis in labels else rows for axis in table.axes)
     for field, fetch in columns.items():
         dataset = skeleton.reserve(group, field, shape, table.dtype[field], fetch)

@@ -39,13 +39,16 @@ def estimate_needs(plan: Plan, threads: int) -> Needs:
         for rows in learner.save(state).values()
     )
     trajectory = plan.trajectory_bytes
-    recorded = plan.episodes // plan.record_every if plan.record_every else 0
-    per_seed = saved + sum((table.width or 0) * table.dtype.itemsize for table in known.values())
+    recorded = plan.usual_episodes // plan.record_every if plan.record_every else 0
+    known["episodes"] = known["episodes"].widened(plan.usual_episodes)
+    states = 2 if 0 < plan.eval_every < plan.length else 1  # The last, and the best.
+    logged = sum((table.width or 0) * table.dtype.itemsize for table in known.values())
+    per_seed = states * saved + logged
     file = plan.seeds * per_seed + plan.recorded_seeds * recorded * trajectory
 
     # A recorded episode stays in memory until it ends, and is copied once on its way out.
     buffers = _LOG_BYTES + 2 * trajectory if recorded else 0
-    job = size_of((sim.build(), state, kernels.new_exchange(sim.spaces))) + 2 * saved + buffers
+    job = size_of((sim.build(), state, kernels.new_exchange(sim.spaces))) + 3 * saved + buffers
     memory = min(plan.seeds, 2 * threads) * job + plan.seeds * _INDEX_BYTES_PER_SEED
     return Needs(memory, file + _LAYOUT_BYTES)
 
@@ -60,7 +63,7 @@ def check_room(output: Path, needs: Iterable[Needs], written: int = 0) -> None:
     if needed > free:
         raise OSError(
             f"cannot write {output}: it needs about {_amount(needed)} of disk, and "
-            f"{_amount(free)} are free; ask for fewer episodes or seeds, or record less"
+            f"{_amount(free)} are free; ask for a shorter run or fewer seeds, or record less"
         )
 
 

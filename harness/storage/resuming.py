@@ -8,7 +8,7 @@ import numpy as np
 from fastcritic.core.plan import Plan
 from fastcritic.core.rollout import Stream, seed_rngs
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.storage.checkpoints import Position, checkpoint_tables
+from fastcritic.storage.checkpoints import Best, Position, checkpoint_tables
 from fastcritic.storage.format import DIVERGED, LOGS, UNFINISHED, tables
 from fastcritic.storage.parts import Entry
 from fastcritic.storage.run import Run
@@ -21,22 +21,22 @@ def position_of(run: Run, slot: int) -> Position:
     state = run.saved_state(slot)
     if not state:
         return Position()
-    episodes = int(run.finished[slot])
     # The checkpoint may have come before the evaluation that was due at its episode.
-    evaluations = episodes // run.plan.eval_every if run.plan.eval_every else 0
-    if evaluations and np.isnan(run.evaluations.lazy["steps"][slot, evaluations - 1]):
-        evaluations -= 1
-    return Position(state, episodes, evaluations, len(run.step_rows(slot)))
+    evaluations = int(np.count_nonzero(~np.isnan(run.evaluations.lazy["steps"][slot])))
+    counts = int(run.finished[slot]), int(run.steps[slot]), evaluations, len(run.step_rows(slot))
+    best_after, merit, _ = run.choices[slot].item()
+    best = Best(run.best_state(slot), best_after, merit) if best_after else None
+    return Position(state, *counts, best)
 
 
 def carried_over(run: Run, plan: Plan) -> Iterator[Entry]:
-    """Yield a run's work, for a plan that differs only in its episodes or its seeds."""
+    """Yield a run's work, for a plan that differs only in its length or its seeds."""
     known = tables(plan)
     for slot, status in enumerate(run.status[: plan.seeds]):
         position = position_of(run, slot)
         if position.state is None:
             continue
-        if status != DIVERGED and plan.episodes != run.plan.episodes:
+        if status != DIVERGED and (plan.length, plan.unit) != (run.plan.length, run.plan.unit):
             status = UNFINISHED
         steps = run.step_rows(slot)
         rows = {
@@ -51,10 +51,11 @@ def carried_over(run: Run, plan: Plan) -> Iterator[Entry]:
                 if name == "recorded":
                     block["start"] -= steps.start
                 yield Entry(slot, {name: [block]})
-        checkpoint = checkpoint_tables(position.state, status, position.episodes)
-        if status != UNFINISHED:
-            final = _blocks(run.final.lazy, known["final"].dtype, (), range(slot, slot + 1))
-            checkpoint["final"] = list(final)
+        has_ended = status != UNFINISHED
+        checkpoint = checkpoint_tables(position, status, has_ended and run.uses_best[slot])
+        for name in ("final", "last") if has_ended else ():
+            row = _blocks(run.tables[name].lazy, known[name].dtype, (), range(slot, slot + 1))
+            checkpoint[name] = list(row)
         yield Entry(slot, checkpoint)
 
 
@@ -73,7 +74,7 @@ def warm_starts(source: Run, plan: Plan) -> Iterator[Entry]:
     def first_checkpoint(slot: int, seed: int) -> Entry:
         state = source.state(seed if seed in own else usable[slot % len(usable)])
         state["rngs"] = seed_rngs(seed, Stream.TRAINING)
-        return Entry(slot, checkpoint_tables(state, UNFINISHED, 0))
+        return Entry(slot, checkpoint_tables(Position(state), UNFINISHED))
 
     return map(first_checkpoint, range(plan.seeds), plan.seed_numbers)
 

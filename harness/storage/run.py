@@ -2,10 +2,11 @@
 
 import bisect
 import contextlib
+import copy
 import json
-import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -13,12 +14,14 @@ from typing import Any, BinaryIO, Self
 import h5py
 import numpy as np
 
-from fastcritic.core.plan import Plan
+from fastcritic.core.plan import Plan, Unit
 from fastcritic.core.policy import Policy
 from fastcritic.core.reports import Report, seed_entry
+from fastcritic.core.verdicts import Verdicts
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.sims import Simulator
-from fastcritic.storage.format import DIVERGED, FORMAT_VERSION, STATE, Table, tables
+from fastcritic.storage.checkpoints import is_last
+from fastcritic.storage.format import BEST, CHOICE, DIVERGED, FORMAT_VERSION, STATE, Table, tables
 from fastcritic.storage.journal import journal_path
 from fastcritic.storage.journal_index import JournalIndex
 from fastcritic.storage.merge import merged
@@ -35,7 +38,7 @@ class Columns(Mapping[str, Array]):
     def __init__(self, file: h5py.File, table: Table, seeds: int) -> None:
         self.lazy = {field: file[table.group][field] for field in table.dtype.names or ()}
         for column in self.lazy.values():
-            if table.width is not None and column.size != seeds * table.width:
+            if column.size < seeds * (table.width or 0):
                 raise KeyError(f"{column.name} has the wrong shape")
 
     def __getitem__(self, name: str) -> Array:
@@ -55,58 +58,98 @@ class Columns(Mapping[str, Array]):
 
 
 class Run:
-    """A saved run."""
+    """A saved run. Each seed's policy is its last, unless an earlier one proved clearly better."""
 
     def __init__(
         self, path: Path, file: h5py.File, plan: Plan, journal: BinaryIO | None = None
     ) -> None:
-        self.path, self.plan, self._file, self._journal = path, plan, file, journal
+        self.path, self._file, self._journal = path, file, journal
         self.versions: dict[str, str] = json.loads(file.attrs["versions"])
         self.format_version = int(file.attrs["format_version"])
         self.seconds = float(file.attrs["seconds"])
         self.seeds = plan.seed_numbers
-        self.tables = {
-            name: Columns(file, table, plan.seeds) for name, table in tables(plan).items()
-        }
+        known = tables(plan)
+        if self.format_version == 1:  # It kept only the last policy.
+            known["last"] = known["final"]
+            del known["choice"]
+        self.tables = {name: Columns(file, table, plan.seeds) for name, table in known.items()}
         self.episodes = self.tables["episodes"]
-        """Shaped (seed, episode)."""
+        """Shaped (seed, episode). Beyond what a seed `finished` lies NaN, or 0 in integers."""
         self.evaluations = self.tables["evaluations"]
         """Shaped (seed, evaluation), at `plan.evaluation_points`."""
-        self.final = self.tables["final"]
-        """Shaped (seed,): the final greedy policy on fresh episodes."""
+        self.plan = plan.model_copy(update={"evaluated": self.evaluations.lazy["steps"].shape[1]})
         self.status: list[str] = self.tables["progress"]["status"].astype(str).tolist()
         self.finished = self.tables["progress"]["finished"]
         """How many episodes each seed finished."""
+        self.choices = np.zeros(plan.seeds, CHOICE)
+        for name, column in self.tables.get("choice", dict[str, Array]()).items():
+            self.choices[name] = column
+        self.uses_best: Array = self.choices["uses_best"]
+        """Whether each seed's policy is an earlier one, and not its last."""
+
+    @property
+    def last(self) -> Self:
+        """The same run, with each seed's last policy in place of any better one."""
+        view = copy.copy(self)
+        view.tables = self.tables | {"final": self.tables["last"]}
+        view.uses_best = np.zeros_like(self.uses_best)
+        return view
+
+    @property
+    def final(self) -> dict[str, Array]:
+        """Each figure, shaped (seed,): the greedy policy on fresh episodes."""
+        return dict(self.tables["final"])
 
     @cached_property
+    def steps(self) -> Array:
+        """How many steps each seed took in the episodes that it finished."""
+        return self._sums("steps").astype(np.int64)
+
+    def total(self, name: str) -> float:
+        """Return the sum of a column of `episodes`."""
+        return float(self._sums(name).sum())
+
+    def done(self, unit: Unit) -> Array:
+        """Return how many episodes or steps each seed has behind it."""
+        return self.steps if unit == "step" else self.finished
+
+    @property
     def usable_seeds(self) -> list[int]:
-        """The seeds that have a policy: those that reached a checkpoint and did not diverge."""
-        rows = zip(self.seeds, self.status, self.finished, strict=True)
-        return [seed for seed, status, finished in rows if finished and status != DIVERGED]
+        """The seeds that have a policy: those that reached a checkpoint before any divergence."""
+        usable = self.uses_best | (self.finished > 0) & np.not_equal(self.status, DIVERGED)
+        return [self.seeds[slot] for slot in np.flatnonzero(usable)]
 
     @property
     def sizes(self) -> dict[str, Array]:
         """How large each seed's learner has grown, such as its number of `rules`."""
-        named = self.plan.learner.sizes.items() if self._states else ()
-        return {label: np.diff(self._states[name][1]) for label, name in named}
+        last, best = self._states[STATE], self._states[BEST] or self._states[STATE]
+        return {
+            label: np.where(self.uses_best, np.diff(best[name][1]), np.diff(last[name][1]))
+            for label, name in (self.plan.learner.sizes.items() if last else ())
+        }
 
     def state(self, seed: int | None = None) -> dict[str, Array]:
         """Return a seed's learner and generators as plain arrays. The default is the first seed."""
         slot = self._slot(seed)
         if not (self.finished[slot] or self.status[slot] == DIVERGED):
             raise ValueError(f"seed {self.seeds[slot]} of {self.path} has not finished an episode")
-        return self.saved_state(slot)
+        return self.best_state(slot) if self.uses_best[slot] else self.saved_state(slot)
 
-    def saved_state(self, slot: int) -> dict[str, Array]:
+    def saved_state(self, slot: int, group: str = STATE) -> dict[str, Array]:
         """Return whatever state the `slot`th seed has. It is empty before the first checkpoint."""
-        offsets = self._states["rngs"][1] if self._states else None
-        if offsets is None or offsets[slot] == offsets[slot + 1]:
+        arrays = self._states[group]
+        if not arrays or arrays["rngs"][1][slot] == arrays["rngs"][1][slot + 1]:
             return {}
-        return {name: rows[at[slot] : at[slot + 1]] for name, (rows, at) in self._states.items()}
+        return {name: rows[at[slot] : at[slot + 1]] for name, (rows, at) in arrays.items()}
+
+    def best_state(self, slot: int) -> dict[str, Array]:
+        """Return the `slot`th seed's state at its best periodic evaluation, if it has had one."""
+        once = is_last(self.choices["best_after"][slot], self.finished[slot], self.status[slot])
+        return self.saved_state(slot, STATE if once else BEST)
 
     def policy(self, seed: int | None = None) -> Policy:
-        """Return a seed's final greedy policy. The default is the first seed."""
-        if self.status[slot := self._slot(seed)] == DIVERGED:
+        """Return a seed's greedy policy. The default is the first seed."""
+        if self.status[slot := self._slot(seed)] == DIVERGED and not self.uses_best[slot]:
             raise ValueError(f"seed {self.seeds[slot]} of {self.path} diverged, so has no policy")
         return Policy(self.plan.learner, self.plan.sim.spaces, self.state(seed))
 
@@ -145,26 +188,25 @@ class Run:
 
     def report(self) -> Report:
         """Return the totals and each seed's final score: what `fastcritic show` prints."""
-        final, counted = dict(self.final), {"episodes": self.finished} | self.sizes
+        sim, final, counted = self.plan.sim, self.final, {"episodes": self.finished} | self.sizes
+        verdicts = Verdicts(
+            sim,
+            final,
+            self.tables["last"],
+            np.where(self.uses_best, self.choices["best_after"], 0),
+            json.loads(self._file.attrs.get("random", "null")),
+        )
         entries = []
         for slot, seed in enumerate(self.seeds):
             score = {name: column[slot] for name, column in final.items()}
             counts = {name: int(column[slot]) for name, column in counted.items()}
-            entries.append(seed_entry(seed, self.status[slot], score, **counts))
-        totals = int(self.total("steps")), int(self.finished.sum())
-        names = self.plan.sim.label, self.plan.learner.name
-        extra = self.plan.sim.totals(totals[1])
-        return Report(*names, *totals, self.seconds, entries, str(self.path), extra)
-
-    def total(self, name: str) -> float:
-        """Return the sum of a column of `episodes`, reading a block at a time."""
-        column, reached = self.episodes.lazy[name], max(int(self.finished.max()), 1)
-        height, width = max(BLOCK_VALUES // reached, 1), min(reached, BLOCK_VALUES)
-        return math.fsum(
-            np.nansum(column[slot : slot + height, first : first + width], dtype=np.float64)
-            for slot in range(0, len(self.seeds), height)
-            for first in range(0, reached, width)
-        )
+            entries.append(
+                seed_entry(seed, self.status[slot], score, **counts, **verdicts.of(slot))
+            )
+        totals = int(self.steps.sum()), int(self.finished.sum())
+        heading = sim.label, self.plan.learner.name, *totals, self.seconds
+        notes = verdicts.notes(self.seeds)
+        return Report(*heading, entries, str(self.path), sim.totals(totals[1]), notes)
 
     def check_fits(self, sim: Simulator) -> None:
         """Refuse a simulator whose observations or actions this run's policies cannot serve."""
@@ -197,9 +239,25 @@ class Run:
         return self.tables["recorded"].lazy
 
     @cached_property
-    def _states(self) -> dict[str, tuple[h5py.Dataset, Array]]:
-        offsets = self._file.get(f"{STATE}offsets", {})
-        return {name: (self._file[STATE + name], at[()]) for name, at in offsets.items()}
+    def _states(self) -> dict[str, dict[str, tuple[h5py.Dataset, Array]]]:
+        """By group and then by name, every seed's rows and where each seed's begin."""
+        return {
+            group: {
+                name: (self._file[group + name], starts[()])
+                for name, starts in self._file.get(f"{group}offsets", {}).items()
+            }
+            for group in (STATE, BEST)
+        }
+
+    def _sums(self, name: str) -> Array:
+        """Return each seed's sum of a column of `episodes`, reading a block at a time."""
+        column, reached = self.episodes.lazy[name], max(int(self.finished.max()), 1)
+        height, width = max(BLOCK_VALUES // reached, 1), min(reached, BLOCK_VALUES)
+        sums = np.zeros(len(self.seeds))
+        for slot, first in product(range(0, len(sums), height), range(0, reached, width)):
+            block = column[slot : slot + height, first : first + width]
+            sums[slot : slot + height] += np.nansum(block, axis=1, dtype=np.float64)
+        return sums
 
     def _slot(self, seed: int | None) -> int:
         if seed is not None and seed not in self.seeds:

@@ -17,7 +17,7 @@ import numpy as np
 from fastcritic.core.plan import Plan
 from fastcritic.storage.bookmarks import Bookmarks
 from fastcritic.storage.checkpoints import Position
-from fastcritic.storage.format import FORMAT_VERSION, UNFINISHED
+from fastcritic.storage.format import FORMAT_VERSION, UNFINISHED, steps_in
 from fastcritic.storage.journal import (
     Journal,
     claim,
@@ -99,11 +99,11 @@ class RunWriter:
         self.bookmarks = Bookmarks(self._journal_path.parent, self.plan)
         if warn_of_other_versions(earlier):
             self.bookmarks.clear()
-        self._finished, self._advance = earlier.finished.copy(), advance
+        self._done, self._advance = earlier.done(plan.unit).astype(np.int64), advance
         self._slots = np.flatnonzero(np.equal(earlier.status, UNFINISHED)).tolist()
         self.unfinished = set(self._slots)
         """The slots of the seeds that have yet to end."""
-        advance(int(self._finished.sum()))
+        advance(int(self._done.clip(max=plan.length).sum()))
         self._journal = Journal(self._journal_path, index.length, index.attributes["seconds"])
 
     def positions(self) -> Iterator[tuple[int, Position]]:
@@ -115,9 +115,11 @@ class RunWriter:
         """Take a seed's checkpoint, from any thread."""
         assert self._journal
         self._journal.add(entry)
-        status, episodes = entry.tables["progress"][0].item()
-        self._advance(episodes - int(self._finished[entry.slot]))
-        self._finished[entry.slot] = episodes
+        pieces = entry.tables.get("episodes", ())
+        more = steps_in(pieces) if self.plan.steps else sum(map(len, pieces))
+        self._advance(min(more, max(self.plan.length - int(self._done[entry.slot]), 0)))
+        self._done[entry.slot] += more
+        status, _ = entry.tables["progress"][0].item()
         if status.decode() != UNFINISHED:
             self.unfinished.discard(entry.slot)
 

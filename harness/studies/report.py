@@ -87,7 +87,7 @@ class StudyReport:
                     **names,
                     "seed": seed,
                     "diverged": bool(outcome.diverged[slot]),
-                    "episodes_to_solve": _number(solved, plan.episodes),
+                    "episodes_to_solve": _number(solved, plan.length),
                     **{name: _number(values[slot]) for name, values in outcome.final.items()},
                     **{name: int(values[slot]) for name, values in outcome.sizes.items()},
                 }
@@ -108,7 +108,7 @@ def _statistics(row: Row) -> dict[str, Any]:
         "diverged": int(row.outcome.diverged.sum()),
     }
     for name in _ESTIMATES:
-        most = arm.plan.episodes if name == "episodes_to_solve" else math.inf
+        most = arm.plan.length if name == "episodes_to_solve" else math.inf
         values = getattr(row, name) or (None,) * 3
         keys = name, f"{name}_low", f"{name}_high"
         record |= {key: _number(value, most) for key, value in zip(keys, values, strict=True)}
@@ -141,7 +141,7 @@ def _line(row: Row, show: Show, with_episodes: bool) -> dict[str, str]:
         "diverged": str(diverged) if diverged else "",
         "IQM": text(row.iqm, score_text),
         "on target": text(row.success, _percent),
-        "episodes to solve": text(row.episodes_to_solve, partial(_episodes, row.arm.plan.episodes)),
+        "episodes to solve": text(row.episodes_to_solve, partial(_episodes, row.arm.plan.length)),
         "difference": text(row.difference, score_text),
         "verdict": row.verdict,
         **{show(name): f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},

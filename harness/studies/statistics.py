@@ -91,7 +91,7 @@ def read_outcome(arm: Arm, runs: Path) -> Outcome:
             curves = task.sign * run.evaluations[task.metric]
         if task.target is not None and plan.evaluation_points:
             solved, points = curves >= task.sign * task.target, np.array(plan.evaluation_points)
-            solved_after = np.where(solved, points, plan.episodes + 1).min(axis=1)
+            solved_after = np.where(solved, points, plan.length + 1).min(axis=1)
     else:
         entries = [run for run in read_scores(path)["runs"] if run["seed"] in plan.seed_numbers]
         names = score_dtype(plan.sim).names or ()

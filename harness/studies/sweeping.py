@@ -92,7 +92,7 @@ def _complete(arms: Sequence[Arm], runs: Path, client: Any, threads: int, progre
         for path, plan in controllers.items()
         if (scoring := missing_scores(path, plan))
     }
-    episodes = sum(plan.seeds * plan.episodes for plan in plans.values())
+    episodes = sum(plan.seeds * plan.length for plan in plans.values())
     with progress_bar(episodes, progress) as advance, contextlib.ExitStack() as stack:
         try:
             carry_over(plans, runs)

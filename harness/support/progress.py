@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable, Iterator
 
 Advance = Callable[[int], None]
-"""Takes a number of newly finished episodes, from any thread."""
+"""Takes a number of newly finished episodes or steps, from any thread."""
 
 
 @contextlib.contextmanager
-def progress_bar(episodes: int, wanted: bool) -> Iterator[Advance]:
+def progress_bar(total: int, wanted: bool, unit: str = "episode") -> Iterator[Advance]:
     if not (wanted and sys.stderr.isatty()):
         yield lambda finished: None
         return
@@ -23,5 +23,5 @@ def progress_bar(episodes: int, wanted: bool) -> Iterator[Advance]:
     with Progress(
         *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
     ) as bar:
-        task = bar.add_task("Episodes", total=episodes)
+        task = bar.add_task(f"{unit.title()}s", total=total)
         yield lambda finished: bar.advance(task, finished)

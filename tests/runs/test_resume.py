@@ -170,6 +170,28 @@ def test_an_unfinished_run_can_be_given_another_length(cut_short, total):
     assert_equal(contents(fastcritic.resume("r.h5", episodes=total)), contents(whole))
 
 
+@pytest.mark.parametrize("eval_every", [None, 7])
+def test_a_run_in_steps_resumes_and_extends_to_the_same_bits(cut_short, eval_every):
+    options = {"seeds": 2, "record": "every:7", "eval_every": eval_every, "threads": 1}
+    assert 0 < cut_short(40, steps=60_000, **options).steps.sum() < 120_000
+    for steps in None, 60_001, 75_000:
+        whole = fastcritic.train("mountain-car", steps=steps or 60_000, **options)
+        assert_equal(contents(fastcritic.resume("r.h5", steps=steps)), contents(whole))
+    with pytest.raises(ValueError, match="steps=74999 is the total"):
+        fastcritic.resume("r.h5", steps=74_999)
+
+
+def test_a_run_can_be_extended_in_the_other_unit():
+    fastcritic.train("mountain-car", steps=20_000, out="r.h5")
+    longer = fastcritic.resume("r.h5", episodes=400)
+    assert_equal(longer.last.state(), fastcritic.train("mountain-car", episodes=400).last.state())
+    assert longer.plan.evaluation_points == range(10_000, longer.steps[0] + 1, 10_000)
+    main(["resume", "r.h5", "--steps=70000"])
+    whole = fastcritic.train("mountain-car", steps=70_000)
+    groups = "episodes", "evaluations", "final", "state", "best"
+    assert_equal(contents("r.h5", *groups), contents(whole, *groups))
+
+
 def test_extending_thins_out_the_default_recording_and_keeps_what_there_was():
     short = fastcritic.train("mountain-car", episodes=50, out="r.h5")
     longer = fastcritic.resume(short, episodes=5000)

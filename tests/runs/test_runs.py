@@ -30,7 +30,7 @@ def test_threads_and_commits_do_not_change_the_file(monkeypatch):
 @pytest.mark.parametrize("options", [{"record": "all"}, {"record": "none", "eval_every": 3}])
 def test_recording_and_evaluating_do_not_change_the_learning(trained, options):
     run = fastcritic.train("mountain-car", seed=10, seeds=3, **options)
-    groups = "episodes", "state", "final"
+    groups = "episodes", "state", "last"
     assert_equal(contents(run, *groups), contents(trained, *groups))
 
 

@@ -124,7 +124,7 @@ def test_the_files_say_what_the_report_does(report):
     assert (summary[2]["iqm"], summary[2]["episodes_to_solve"]) == ("", "")
     run = fastcritic.load(report.folder / summary[1]["file"])
     assert [float(line["return"]) for line in seeds[8:16]] == run.final["return"].tolist()
-    assert float(summary[1]["rules"]) == run.episodes["rules"][:, -1].mean()
+    assert float(summary[1]["rules"]) == run.sizes["rules"].mean()
     assert f"{report.rows[1].iqm.value:.2f} [" in (report.folder / "report.md").read_text()
     assert (report.folder / "task-1.png").read_bytes()[1:4] == b"PNG"
     greedy = draw_task(report.rows).axes[2].lines[1]
