@@ -33,6 +33,7 @@ nav:
       - policies.md
       - cities.md
       - scenarios.md
+      - tuning.md
       - studies.md
       - profiling.md
   - Reference:

@@ -39,3 +39,5 @@ from fastcritic.storage.run import Run as Run, load as load
 from fastcritic.studies.report import StudyReport as StudyReport
 from fastcritic.studies.study import Study as Study
 from fastcritic.studies.sweeping import sweep as sweep
+from fastcritic.tuning.search import tune as tune
+from fastcritic.tuning.verdict import Tuning as Tuning

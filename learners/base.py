@@ -11,6 +11,8 @@ from fastcritic.kernels import Spaces, copy_arrays, restore_arrays
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.scales import COUNT
 
+Ranges = Mapping[str, tuple[float, float]]
+
 _KERNEL_TYPES: dict[Any, type] = {bool: np.bool_, int: np.int64, float: np.float32}
 # The first few of a seed's streams belong to its episodes.
 _WEIGHT_STREAM = 100
@@ -31,6 +33,10 @@ class Learner(BaseModel):
     """The simulator's settings that it needs, unless the user says otherwise."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """The values that tuning tries. Names that start with `sim.` are the simulator's."""
+    ranges: ClassVar[Ranges] = {}
+    """The low and high between which `tune` searches each setting. See `search_ranges`."""
+    schedules: ClassVar[tuple[str, ...]] = ()
+    """The settings that are lengths of training, which `tune` shortens along with its trials."""
     sizes: ClassVar[Mapping[str, str]] = {}
     """Figures for reports, each the length of an array from `save`."""
 
@@ -50,6 +56,11 @@ class Learner(BaseModel):
         if name not in cls.presets:
             raise ValueError(f"{cls.name} has no preset {name!r}; it has {', '.join(cls.presets)}")
         return cls(**{**cls.presets[name], **settings})
+
+    def search_ranges(self, spaces: Spaces) -> Ranges:
+        """Return the `ranges` that matter on a task, or else one around each float above 0."""
+        floats = {name: value for name, value in self if type(value) is float and value > 0}
+        return self.ranges or {name: _around(value) for name, value in floats.items()}
 
     def as_record(self) -> Array:
         """Return the numbers and flags as an array of one record, which kernels read by name."""
@@ -112,6 +123,14 @@ def weight_rng(seed: int) -> np.random.Generator:
 def action_bounds(spaces: Spaces) -> Array:
     """Return the lows and highs of continuous actions. For discrete ones, both rows are empty."""
     return np.array([spaces.action_low, spaces.action_high], np.float32)
+
+
+def _around(value: float) -> tuple[float, float]:
+    """Go ten times either way. A value just under 1, such as a discount, goes by its odds."""
+    if not 0.5 <= value < 1:
+        return value / 10, value * 10
+    odds = value / (1 - value)
+    return odds / (10 + odds), 10 * odds / (1 + 10 * odds)
 
 
 @functools.lru_cache

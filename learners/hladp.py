@@ -14,6 +14,7 @@ from fastcritic.kernels.networks.hladp import PROGRESS, TALLY, moment_dtype
 from fastcritic.kernels.networks.mlp import MLP_FIELDS
 from fastcritic.learners.base import (
     Learner,
+    Ranges,
     action_bounds,
     columns_first,
     input_scaling,
@@ -56,6 +57,7 @@ class HLADP(Learner):
 
     name = "hladp"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER}
+    schedules = ("half_life",)
 
     goals: int = Field(1, ge=0, le=64)
     """L, the number of goal networks. With none, this is plain action-dependent HDP."""
@@ -126,6 +128,25 @@ class HLADP(Learner):
     def metrics(self) -> Mapping[str, type]:
         goals = [f"goal{m + 1}_{part}" for m in range(self.goals) for part in ("loss", "signal")]
         return dict.fromkeys(["actor_loss", "critic_loss", *goals], np.float32)
+
+    def search_ranges(self, spaces: Spaces) -> Ranges:
+        ranges: dict[str, tuple[float, float]] = {
+            "gamma": (0.8, 0.999),
+            "reward_scale": (0.02, 2),
+            "input_gain": (0.5, 10),
+            "initial_spread": (0.15, 3),
+            "actor_rate": (1e-4, 0.03),
+            "critic_rate": (3e-4, 0.03),
+            "logit_penalty": (1e-4, 0.2),
+            "rmsprop_memory": (0.98, 0.9999),
+            "half_life": (10, 10_000),
+            "rate_end": (0.002, 0.5),
+            "exploration_end": (0.05, 5),
+        }
+        ranges |= {"goal_rate": (3e-4, 0.03)} if self.goals else {}
+        if spaces.choices and self.compare_choices:
+            return ranges | {"exploration": (0.02, 1), "persistence": (1, 30)}
+        return ranges | {"exploration": (0.1, 5), "noise_memory": (0.1, 0.95)}
 
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0

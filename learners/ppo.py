@@ -21,7 +21,7 @@ from fastcritic.kernels.networks.deep import (
 )
 from fastcritic.kernels.networks.ppo import ACTOR, PPO_METRICS, PROGRESS, PpoState
 from fastcritic.kernels.networks.surrogate import TAKEN
-from fastcritic.learners.base import Learner, action_bounds, input_scaling, weight_rng
+from fastcritic.learners.base import Learner, Ranges, action_bounds, input_scaling, weight_rng
 
 _ROLES = "actor", "critic"
 # A first policy that hardly depends on its inputs explores evenly.
@@ -37,6 +37,7 @@ class PPO(Learner):
     """A deep actor and critic, which learn from batches of steps by a clipped policy gradient."""
 
     name = "ppo"
+    schedules = "half_life", "roaming"
 
     layers: int = Field(2, ge=1, le=16)
     """Hidden layers in the actor, and in the critic."""
@@ -96,6 +97,20 @@ class PPO(Learner):
     @property
     def metrics(self) -> Mapping[str, type]:
         return dict.fromkeys(PPO_METRICS, np.float32)
+
+    def search_ranges(self, spaces: Spaces) -> Ranges:
+        ranges: dict[str, tuple[float, float]] = {
+            "gamma": (0.9, 0.999),
+            "trace_decay": (0.6, 0.99),
+            "batch": (512, 16_384),
+            "clip": (0.08, 0.5),
+            "actor_rate": (2e-4, 0.02),
+            "critic_rate": (2e-4, 0.02),
+            "entropy": (2e-4, 0.1),
+            "persistence": (0.2, 0.97),
+            "half_life": (3e4, 3e7),
+        }
+        return ranges | ({} if spaces.choices else {"noise": (0.15, 1.5)})
 
     def allocate(self, spaces: Spaces, seed: int) -> PpoState:
         inputs, outputs, agents = spaces.inputs, spaces.outputs, spaces.agents

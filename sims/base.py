@@ -37,6 +37,8 @@ class Simulator(BaseModel):
     """Whether those are enough. Otherwise they go on top of the general defaults."""
     has_signals: ClassVar[bool] = False
     """Whether the classical signal controllers can run it."""
+    decision_seconds: ClassVar[float] = 1e-6
+    """Roughly what an agent's step takes, with its learning. `tune` shares its time out by this."""
     objectives: ClassVar[tuple[str, ...]] = ("return",)
     """The figures that show how well it is controlled. The first ranks policies."""
     file_readers: ClassVar[Mapping[str, Callable[[Path], Any]]] = {}

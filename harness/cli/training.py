@@ -18,6 +18,7 @@ def train(
     seeds: int = 1,
     seed: int = 0,
     threads: int | None = None,
+    settings: Path | None = None,
     assignments: Assignments = (),
     record: str | None = None,
     eval_every: int | None = None,
@@ -39,6 +40,7 @@ def train(
         seeds: How many independent learners to train.
         seed: The first seed.
         threads: By default, one for each core.
+        settings: A file from `fastcritic tune`, with a learner, a length and settings.
         assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
         record: Whose steps to save: `none`, `all` or `every:N`. By default, about 100 episodes of
             each of the first four seeds, or as many as fit in 25 MB a seed.
@@ -49,6 +51,9 @@ def train(
         force: Overwrite the run file.
         json: Print one JSON object.
     """
+    from fastcritic.core.settings_file import from_settings_file
+
+    learner, episodes, steps, saved = from_settings_file(settings, learner, episodes, steps)
     run = fastcritic.train(
         sim,
         learner,
@@ -57,7 +62,7 @@ def train(
         seeds=seeds,
         seed=seed,
         preset=preset,
-        settings=parse_settings(assignments),
+        settings=saved | parse_settings(assignments),
         record=record,
         eval_every=eval_every,
         final_episodes=final_episodes,

@@ -46,6 +46,7 @@ class GymSimulator(Simulator):
     """
 
     name = "gym"
+    decision_seconds = 5e-5  # Twice what it takes, as Python runs in one thread at a time.
     interface: ClassVar[tuple[str, ...]] = "low", "high"
 
     id: str = Field(pattern="^[^:]+$", repr=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 from fastcritic.core.plan import Plan, make_plan
 from fastcritic.core.rollout import Rollout
+from fastcritic.core.settings_file import from_settings_file
 from fastcritic.learners import Controller, Learner
 from fastcritic.registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
 from fastcritic.runs.seed_job import seed_jobs
@@ -32,7 +33,7 @@ def train(
     seeds: int = 1,
     seed: int = 0,
     preset: str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | str | PathLike[str] | None = None,
     record: str | None = None,
     eval_every: int | None = None,
     final_episodes: int | None = None,
@@ -44,10 +45,12 @@ def train(
 ) -> Run:
     """Train one learner for each of `seeds` seeds, from `seed` up, and return the saved run.
 
-    The arguments are those of `fastcritic train`, and `settings` holds its `--set` pairs. Bad ones
-    raise ValueError, OSError or MemoryError before any work starts. After an interrupt or a crash,
-    `load(out)` opens the work done so far, and `resume(out)` finishes it.
+    The arguments are those of `fastcritic train`, and `settings` holds its `--set` pairs or names
+    its `--settings` file. Bad ones raise ValueError, OSError or MemoryError before any work starts.
+    After an interrupt or a crash, `load(out)` opens the work so far, and `resume(out)` finishes it.
     """
+    if isinstance(settings, str | PathLike):
+        learner, episodes, steps, settings = from_settings_file(settings, learner, episodes, steps)
     sim_settings, learner_settings = split_settings(settings)
     sim = make_sim(sim, sim_settings)
     source = None if init is None else as_run(init)

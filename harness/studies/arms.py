@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from fastcritic.core.plan import Plan, default_final_episodes, make_plan
+from fastcritic.core.plan import Plan, default_final_episodes, default_length, make_plan
 from fastcritic.core.rollout import score_dtype
+from fastcritic.core.scoring import SIGNS
 from fastcritic.gym_ids import GYM_TASKS
 from fastcritic.learners import Controller, Learner
 from fastcritic.learners.fuzzy.sentences import is_sentence
@@ -32,7 +33,6 @@ from fastcritic.support.checks import look_up, unknown, validated
 
 _DEFAULT_EVALUATIONS = 50
 _FRESH_SEEDS_FROM = 10**9
-_BETTER = {"return": "higher", "delay": "lower", "travel_time": "lower", "longest_wait": "lower"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Task:
     sign: int
     """1 where higher is better, and -1 where lower is."""
     target: float | None
+    by_last_policy: bool
+    """Whether each seed's last policy is judged, even if it handed back an earlier one."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ class Arm:
 
     @property
     def file_name(self) -> str:
-        size = f"{self.plan.seeds}x{self.plan.episodes}"
+        size = f"{self.plan.seeds}x{self.plan.length}{'steps' if self.plan.steps else ''}"
         return f"{self.stem}-{size}.h5" if self.learns else f"{self.stem}.json"
 
     def on_fresh_seeds(self, study: Study) -> Self:
@@ -97,7 +99,7 @@ def stem_of(plan: Plan, fingerprints: Sequence[str] = ()) -> str:
     if isinstance(plan.learner, Controller):  # Tuning fills in whatever was not given.
         identity.append([sorted(part.model_fields_set) for part in parts])
     else:
-        identity += plan.seed, plan.eval_every
+        identity += plan.seed, plan.eval_every, *(["steps"] if plan.steps else [])
     identity += plan.final_episodes, *fingerprints
     digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
     return re.sub(r"[^a-z0-9]+", "-", f"{plan.sim.name}-{plan.learner.name}-{digest}".lower())
@@ -201,20 +203,7 @@ def _arm(
     else:
         learner = make_learner(study.locate_code(method), own, preset, sim)
         sim = fit_sim(sim, learner)
-    episodes = study.episodes or sim.default_episodes(learner.name)
-    every = (
-        max(episodes // _DEFAULT_EVALUATIONS, 1) if study.eval_every is None else study.eval_every
-    )
-    plan = make_plan(
-        sim,
-        learner,
-        episodes=episodes,
-        seed=study.seed,
-        seeds=study.seeds,
-        record="none",
-        eval_every=every,
-        final_episodes=study.final_episodes,
-    )
+    plan = _plan(study, sim, learner)
     # Other dynamics make another task. Other observations or actions are the method's own choice.
     world = {f"sim.{n}": value for n, value in for_sim.items() if n not in sim.interface}
     label = " ".join([name, *_assignments(world)])
@@ -222,30 +211,59 @@ def _arm(
     return Arm(_task(study, name, sim, label), method, setting.strip(), settings, plan)
 
 
+def _plan(study: Study, sim: Simulator, learner: Learner) -> Plan:
+    episodes, steps, every = study.episodes, study.steps, study.eval_every
+    if not (episodes or steps) and every:  # It counts episodes, and a curve needs one unit.
+        episodes = sim.default_episodes(learner.name)
+    elif not (episodes or steps):
+        episodes, steps = default_length(sim, learner.name)
+    usual_every = max((episodes or steps or 0) // _DEFAULT_EVALUATIONS, 1)
+    return make_plan(
+        sim,
+        learner,
+        episodes=episodes,
+        steps=steps,
+        seed=study.seed,
+        seeds=study.seeds,
+        record="none",
+        eval_every=usual_every if every is None else every,
+        eval_unit="step" if steps else "episode",
+        final_episodes=study.final_episodes,
+    )
+
+
 def _task(study: Study, name: str, sim: Simulator, label: str) -> Task:
     metric = study.metric or sim.objectives[0]
     look_up(f"metric of {name}", metric, dict.fromkeys(score_dtype(sim).names or ()))
-    better = study.better or _BETTER.get(metric)
-    if better is None:
+    sign = {"higher": 1, "lower": -1, None: SIGNS.get(metric)}[study.better]
+    if sign is None:
         raise ValueError(f'metric {metric!r} needs better = "higher" or "lower"')
-    usual = _solved_at(sim) if (metric, better) == ("return", "higher") else None
+    usual = _solved_at(sim) if (metric, sign) == ("return", 1) else None
     target = study.target.get(name.lower(), study.target.get(EVERY_SIM, usual))
-    return Task(label, metric, 1 if better == "higher" else -1, target)
+    return Task(label, metric, sign, target, study.policy == "last")
 
 
 def _solved_at(sim: Simulator) -> float | None:
     """Return Gymnasium's threshold, which holds only for the task as it is registered."""
     if isinstance(sim, GymSimulator):
-        if sim.solved_at is None:
-            return None
-        with contextlib.suppress(ValueError):  # It may need its options.
-            registered = from_gymnasium(sim.id, **sim.interface_settings())
-            if task_fingerprint(registered) == task_fingerprint(sim):
-                return sim.solved_at
-        return None
+        return sim.solved_at if sim.solved_at is not None and _is_as_registered(sim) else None
     if is_plugin(sim) or not (task := GYM_TASKS.get(sim.name)) or task.solved_at is None:
         return None
     return task.solved_at if sim.model_dump() == type(sim)().model_dump() else None
+
+
+def _is_as_registered(sim: GymSimulator) -> bool:
+    """An option may only spell out its default, so options are judged by what they do."""
+    import gymnasium
+
+    try:
+        registered = from_gymnasium(sim.id, **sim.interface_settings())
+    except ValueError:  # It needs its options.
+        return False
+    if sim.max_steps not in (registered.max_steps, gymnasium.spec(sim.id).max_episode_steps):
+        return False
+    alike = sim.changed({"max_steps": registered.max_steps})
+    return not sim.options or task_fingerprint(alike) == task_fingerprint(registered)
 
 
 def _assignments(settings: Settings) -> list[str]:

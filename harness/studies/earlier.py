@@ -47,7 +47,7 @@ def carry_over(plans: dict[Path, Plan], runs: Path) -> None:
         offers = {}
         for other in found[path.name.rpartition("-")[0]]:
             with load(other) as run:
-                if run.plan.length <= plan.length:
+                if run.plan.unit == plan.unit and run.plan.length <= plan.length:
                     offers[other] = run.finished[: plan.seeds].sum()
         if offers:
             with load(max(offers, key=offers.__getitem__)) as run, RunWriter(path) as writer:

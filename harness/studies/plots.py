@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from fastcritic.core.plan import Unit
 from fastcritic.pictures.figures import new_figure, plain
 from fastcritic.pictures.runs import draw_evaluations, draw_training
 from fastcritic.storage.run import load
@@ -22,6 +23,7 @@ def draw_task(rows: Sequence[Row]) -> Figure:
     task = rows[0].arm.task
     ranked = sorted(rows, key=lambda row: (row.verdict != "baseline", -row.merit))[:_MOST_ROWS]
     learners = [row.arm.plan for row in ranked if row.arm.learns]
+    unit: Unit = "step" if any(plan.steps for plan in learners) else "episode"
     drawers = [draw_training] if learners else []
     drawers += [draw_evaluations] if any(plan.evaluation_points for plan in learners) else []
     figure, (scores, *curves) = new_figure(1 + len(drawers))
@@ -32,7 +34,7 @@ def draw_task(rows: Sequence[Row]) -> Figure:
         if row.arm.learns:
             with load(row.outcome.path) as run:
                 for ax, draw in zip(curves, drawers, strict=True):
-                    draw(ax, run, task.metric, color=colour)
+                    draw(ax, run, task.metric, unit=unit, color=colour)
         elif row.iqm:
             for ax in curves:
                 ax.axhline(row.iqm.value, color=colour, linestyle="--", linewidth=1)

@@ -21,7 +21,6 @@ Show = Callable[[str], str]
 """Makes a user's name safe for where it is shown."""
 
 _MOST_PICTURES = 50
-_ESTIMATES = "iqm", "success", "episodes_to_solve", "difference"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,7 +86,8 @@ class StudyReport:
                     **names,
                     "seed": seed,
                     "diverged": bool(outcome.diverged[slot]),
-                    "episodes_to_solve": _number(solved, plan.length),
+                    "episodes_to_solve": None,
+                    f"{plan.unit}s_to_solve": _number(solved, plan.length),
                     **{name: _number(values[slot]) for name, values in outcome.final.items()},
                     **{name: int(values[slot]) for name, values in outcome.sizes.items()},
                 }
@@ -105,11 +105,14 @@ def _statistics(row: Row) -> dict[str, Any]:
         "target": arm.task.target,
         "seeds": arm.plan.seeds,
         "episodes": arm.plan.episodes if arm.learns else None,
+        "steps": arm.plan.steps if arm.learns else None,
         "diverged": int(row.outcome.diverged.sum()),
     }
-    for name in _ESTIMATES:
-        most = arm.plan.length if name == "episodes_to_solve" else math.inf
-        values = getattr(row, name) or (None,) * 3
+    estimates = {"iqm": row.iqm, "success": row.success, "episodes_to_solve": None}
+    estimates |= {f"{arm.plan.unit}s_to_solve": row.to_solve, "difference": row.difference}
+    for name, estimate in estimates.items():
+        most = arm.plan.length if name.endswith("to_solve") else math.inf
+        values = estimate or (None,) * 3
         keys = name, f"{name}_low", f"{name}_high"
         record |= {key: _number(value, most) for key, value in zip(keys, values, strict=True)}
     record |= {name: float(values.mean()) for name, values in row.outcome.sizes.items()}
@@ -123,29 +126,29 @@ def _number(value: Any, most: float = math.inf) -> float | None:
 
 def _table(rows: list[Row], show: Show) -> str:
     """Columns that no row fills are left out."""
-    lengths = {row.arm.plan.episodes for row in rows if row.arm.learns}
-    lines = [_line(row, show, with_episodes=len(lengths) > 1) for row in rows]
+    lengths = {(row.arm.plan.length, row.arm.plan.unit) for row in rows if row.arm.learns}
+    lines = [_line(row, show, with_length=len(lengths) > 1) for row in rows]
     names = dict.fromkeys(name for line in lines for name in line)
     header = [name for name in names if any(line.get(name) for line in lines)]
     return text_table(header, [[line.get(name) or "-" for name in header] for line in lines])
 
 
-def _line(row: Row, show: Show, with_episodes: bool) -> dict[str, str]:
+def _line(row: Row, show: Show, with_length: bool) -> dict[str, str]:
     def text(estimate: Estimate | None, write: Any) -> str:
         return estimate.text(write) if estimate else ""
 
-    diverged = row.outcome.diverged.sum()
+    plan, diverged = row.arm.plan, row.outcome.diverged.sum()
     return {
         "method": show(row.arm.method),
         "setting": show(row.arm.setting),
         "diverged": str(diverged) if diverged else "",
         "IQM": text(row.iqm, score_text),
         "on target": text(row.success, _percent),
-        "episodes to solve": text(row.episodes_to_solve, partial(_episodes, row.arm.plan.length)),
+        f"{plan.unit}s to solve": text(row.to_solve, partial(_within, plan.length)),
         "difference": text(row.difference, score_text),
         "verdict": row.verdict,
         **{show(name): f"{values.mean():.0f}" for name, values in row.outcome.sizes.items()},
-        "episodes": f"{row.arm.plan.episodes:,}" if row.arm.learns and with_episodes else "",
+        f"{plan.unit}s": f"{plan.length:,}" if row.arm.learns and with_length else "",
     }
 
 
@@ -153,7 +156,7 @@ def _percent(share: float) -> str:
     return f"{round(100 * share, 1):g}%"
 
 
-def _episodes(most: int, value: float) -> str:
+def _within(most: int, value: float) -> str:
     return f"{value:.0f}" if value <= most else f"over {most}"
 
 

@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
     """Such as the number of `rules`, shaped (seed,)."""
     diverged: Array
     solved_after: Array | None
-    """The episodes before each seed's first evaluation on target, or one more than there were."""
+    """The episodes or steps before each seed's first evaluation on target, or 1 more than all."""
     worst: float
     """The worst score in any evaluation, times the task's sign."""
 
@@ -55,8 +55,8 @@ class Row:
     outcome: Outcome
     iqm: Estimate | None
     success: Estimate | None
-    episodes_to_solve: Estimate | None
-    """Above the plan's episodes, it stands for never."""
+    to_solve: Estimate | None
+    """In the plan's unit. Above its length, it stands for never."""
     difference: Estimate | None
     """The mean of each seed's score less the baseline's on that seed."""
     p_value: float | None
@@ -76,7 +76,7 @@ class Row:
 def load_unchanged(path: Path, plan: Plan) -> Run:
     """Open an arm's run, unless someone has extended it or put another in its place."""
     run = load(path)
-    if (run.seeds, run.plan.episodes) != (plan.seed_numbers, plan.episodes):
+    if (run.seeds, run.plan.length, run.plan.unit) != (plan.seed_numbers, plan.length, plan.unit):
         run.close()
         raise ValueError(f"{path} was changed outside its study; move it away")
     return run
@@ -87,7 +87,8 @@ def read_outcome(arm: Arm, runs: Path) -> Outcome:
     sizes = {}
     if arm.learns:
         with load_unchanged(path, plan) as run:
-            final, sizes, diverged = dict(run.final), run.sizes, np.equal(run.status, DIVERGED)
+            judged = run.last if task.by_last_policy else run
+            final, sizes, diverged = judged.final, judged.sizes, np.equal(run.status, DIVERGED)
             curves = task.sign * run.evaluations[task.metric]
         if task.target is not None and plan.evaluation_points:
             solved, points = curves >= task.sign * task.target, np.array(plan.evaluation_points)

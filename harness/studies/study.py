@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from fastcritic.core.plan import Count, Interval, Seed, SeedCount
+from fastcritic.core.plan import Count, Interval, Seed, SeedCount, Steps
 from fastcritic.plugins.gym_sim import GYM_PREFIX
 from fastcritic.registry import SIMULATORS
 from fastcritic.sims import Simulator
@@ -120,6 +120,7 @@ class Study(_Table):
     seed: Seed = 0
     fresh_seeds: int | None = Field(None, ge=0, le=10**6)
     episodes: Count | None = None
+    steps: Steps | None = None
     eval_every: Interval | None = None
     final_episodes: Count | None = None
 
@@ -129,6 +130,7 @@ class Study(_Table):
     random: Ranges = {}
     samples: int = Field(20, ge=1, le=MOST_ROWS)
 
+    policy: Annotated[Literal["best", "last"], Lowered] = "best"
     metric: Name | None = None
     better: Annotated[Literal["higher", "lower"] | None, Lowered] = None
     target: Annotated[dict[str, float], BeforeValidator(_by_simulator)] = {}

@@ -92,8 +92,9 @@ def _complete(arms: Sequence[Arm], runs: Path, client: Any, threads: int, progre
         for path, plan in controllers.items()
         if (scoring := missing_scores(path, plan))
     }
-    episodes = sum(plan.seeds * plan.length for plan in plans.values())
-    with progress_bar(episodes, progress) as advance, contextlib.ExitStack() as stack:
+    total = sum(plan.seeds * plan.length for plan in plans.values())
+    unit = "s and ".join(sorted({plan.unit for plan in plans.values()}))
+    with progress_bar(total, progress, unit) as advance, contextlib.ExitStack() as stack:
         try:
             carry_over(plans, runs)
             writers = _open_writers(plans, advance, stack)

@@ -9,7 +9,7 @@ from pydantic import Field
 from fastcritic.kernels import LANES, FuzzyState, Spaces, new_firing, new_rules
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.fuzzy.learner import FUZZY_METRICS, PROGRESS, moment_dtype
-from fastcritic.learners.base import Learner, action_bounds, columns_first, input_scaling
+from fastcritic.learners.base import Learner, Ranges, action_bounds, columns_first, input_scaling
 from fastcritic.learners.fuzzy.rules import Rules
 
 # Each doubling is a trip through Python, which a short run feels.
@@ -85,6 +85,7 @@ class FuzzyActorCritic(Learner):
     name = "fuzzy"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER, "compact": _COMPACT}
     sizes: ClassVar[Mapping[str, str]] = {"rules": "value"}
+    schedules = "rate_half_life", "noise_half_life", "shape_half_life"
 
     gamma: float = Field(0.9895, ge=0, le=1)
     """γ, the discount."""
@@ -183,6 +184,24 @@ class FuzzyActorCritic(Learner):
     @property
     def metrics(self) -> Mapping[str, type]:
         return dict.fromkeys(FUZZY_METRICS, np.int32)
+
+    def search_ranges(self, spaces: Spaces) -> Ranges:
+        ranges: dict[str, tuple[float, float]] = {
+            "gamma": (0.9, 0.999),
+            "critic_rate": (0.02, 3),
+            "actor_rate": (0.003, 3),
+            "trace_decay": (0.05, 0.99),
+            "noise": (0.02, 6),
+            "coverage": (0.25, 0.9),
+            "cover_width": (0.07, 1.5),
+            "overlap": (0.2, 1),
+            "inheritance": (0.5, 0.995),
+            "centre_rate": (1e-6, 0.01),
+            "rate_half_life": (50, 30_000),
+            "noise_half_life": (50, 30_000),
+        }
+        ranges |= {} if spaces.choices else {"noise_memory": (0.1, 0.9)}
+        return ranges | ({"slope_rate": (0.03, 3)} if self.linear else {})
 
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0

@@ -41,6 +41,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
     interface: ClassVar[tuple[str, ...]] = "view", "interval", "near"
     is_tuned = True
     has_signals = True
+    decision_seconds = 3e-6
     objectives: ClassVar[tuple[str, ...]] = "delay", "longest_wait"
     file_readers: ClassVar[Mapping[str, Callable[[Path], Any]]] = {"scenario": read_scenario}
     training_decisions: ClassVar[int] = 1_200_000

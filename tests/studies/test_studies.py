@@ -93,7 +93,7 @@ def test_the_statistics_follow_from_plain_training_runs(report):
         next((5 * (n + 1) for n, score in enumerate(curve) if score >= -110), np.inf)
         for curve in usual.evaluations["return"]
     ]
-    assert row.episodes_to_solve.value == sorted(firsts)[4]
+    assert row.to_solve.value == sorted(firsts)[4]
     gains = returns - slow.final["return"]
     margin = 2.3646 * gains.std(ddof=1) / 8**0.5  # Student's t for 7 degrees of freedom.
     assert row.difference == approx(
@@ -281,6 +281,7 @@ def test_a_scenario_is_found_from_the_studys_own_folder():
         ("sims = ['cart-pole', 'Cart-Pole']", "twice"),
         ("sims = [", "study.toml"),
         ("episode = 5", "did you mean 'episodes'"),
+        ("steps = 5\nepisodes = 5", "either in episodes or in steps"),
         ("seeds = 0", "seeds=0"),
         ("seeds = 3\nSeeds = 4", "letter case"),
         ("learners = 'fuzy'", "did you mean 'fuzzy'"),
@@ -352,6 +353,29 @@ def test_runs_are_found_after_the_learner_has_gained_a_setting(started_at, no_re
     assert fastcritic.sweep(SMALL, "out").rows[0].iqm == row.iqm
     fastcritic.sweep(SMALL | {"episodes": 25}, "out")
     assert sorted(started_at) == [(0, 20), (1, 20), (2, 20)]
+
+
+def test_a_study_in_steps_is_extended_and_counts_the_steps_to_solve(started_at):
+    study = SMALL | {"episodes": None, "steps": 4000, "eval_every": 1000, "target": -150}
+    fastcritic.sweep(study, "out")
+    started_at.clear()
+    report = fastcritic.sweep(study | {"steps": 12_000}, "out")
+    assert min(episodes for _, episodes in started_at) >= 20
+    (record,) = report.summary()
+    with fastcritic.load(report.rows[0].outcome.path) as run:
+        firsts = 1000 * (1 + (run.evaluations["return"] >= -150).argmax(axis=1))
+        assert run.steps.min() >= record["steps"] == 12_000
+    assert (record["steps_to_solve"], record["episodes_to_solve"]) == (np.median(firsts), None)
+    assert "steps to solve" in str(report)
+
+
+def test_a_study_can_judge_the_last_policy_in_place_of_the_best(no_report):
+    study = SMALL | {"seeds": 10, "eval_every": 1}
+    best, last = (fastcritic.sweep(study | {"policy": p}, "out").rows[0] for p in ("best", "last"))
+    with fastcritic.load(best.outcome.path) as run:
+        assert run.uses_best.any()
+        assert_array_equal(best.outcome.final["return"], run.final["return"])
+        assert_array_equal(last.outcome.final["return"], run.last.final["return"])
 
 
 def test_thousands_of_seeds_are_scored_on_as_few_episodes_as_in_training():
