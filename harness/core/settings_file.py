@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import tomli_w
 from pydantic import BaseModel, ConfigDict
 
 from fastcritic.core.plan import Count, Steps
@@ -42,6 +41,8 @@ class SettingsFile(BaseModel):
 
     def text(self, folder: Path, remarks: str = "") -> str:
         """Return the TOML for a file in this folder."""
+        import tomli_w
+
         values = self.model_dump(exclude_none=True)
         values["learner"] = _rebased(self.learner, Path(), folder)
         values["settings"] = {name: _plain(value) for name, value in self.settings.items()}
