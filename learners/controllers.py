@@ -3,10 +3,10 @@
 import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PrivateAttr
 
 from fastcritic.kernels import ControllerState, Spaces, Timings
 from fastcritic.kernels.compiler.jit import Array
@@ -18,12 +18,14 @@ _FromJson = BeforeValidator(lambda value: json.loads(value) if isinstance(value,
 
 _RULE_CONSTANTS = "hold", "max_green", "threshold", "weight"
 _HOLDS = 0, 10, 15, 20, 25, 30, 40
+_INTERVALS = 1, 2, 3, 5, 10
 
 
 class Controller(Learner):
     """A rule for choosing phases. `evaluate` tunes whichever settings in `grid` were not given."""
 
     sim_settings: ClassVar[Mapping[str, Any]] = {"view": "phases"}
+    _schedule: tuple[list[Any], ...] = PrivateAttr(())
 
     @property
     @abstractmethod
@@ -34,13 +36,26 @@ class Controller(Learner):
     def metrics(self) -> Mapping[str, type]:
         return {}
 
+    @property
+    def view(self) -> str:
+        return self.sim_settings["view"]
+
+    def fitted(self, timings: Timings) -> Self:
+        """Return it as it runs on the signals of one network."""
+        fitted = self.model_copy()
+        fitted._schedule = tuple(own.tolist() for own in (timings.phases, *self.schedule(timings)))
+        return fitted
+
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> ControllerState:
-        timings: Timings = spaces.timings
+        """Until it is `fitted`, it takes every signal to have a phase for each choice."""
+        if self.rule == rules.FOLLOW_PLAN and not self._schedule:
+            raise ValueError(f"{self.name} is timed for one network: run it with `evaluate`")
+        schedule = self._schedule or ([spaces.choices] * spaces.agents, [[]], [])
+        phases, ends, offsets = (np.array(own, np.int64) for own in schedule)
         constants = (float(getattr(self, name, 0)) for name in _RULE_CONSTANTS)
-        ends, offsets = self.schedule(timings)
-        return ControllerState(self.rule, timings.phases, ends, offsets, *constants)
+        return ControllerState(self.rule, phases, ends, offsets, *constants)
 
     def save(self, state: ControllerState) -> dict[str, Array]:
         return {}
@@ -62,17 +77,30 @@ class TimedController(Controller):
 
     def schedule(self, timings: Timings) -> tuple[Array, Array]:
         """Greens that would break `max_red` shrink in proportion, so the signal never steps in."""
-        clearance, greens = timings.clearance[:, None], self.green_times(timings)
+        greens = self.green_times(timings)
         shown = timings.has_phase & ~(timings.optional & (greens == 0))
-        least = np.maximum(np.ceil(timings.min_green[:, None] + clearance), 1)
+        clearance = _changes_into(timings, shown)
+        least = np.maximum(np.ceil((timings.min_green + clearance).astype(np.float32)), 1)
         extra = np.maximum(np.ceil(np.round(greens) + clearance) - least, 0) * shown
-        slack = (
-            timings.max_red[:, None] - clearance - (shown.sum(axis=1, keepdims=True) - 1) * least
-        )
-        others = ((extra.sum(axis=1, keepdims=True) - extra) * shown).max(axis=1, keepdims=True)
-        fitting = np.where(others > 0, slack / np.maximum(others, 1), 1)
-        stages = (least + np.floor(extra * np.minimum(fitting, 1))) * shown
+        others = _others(extra) * shown
+        slack = timings.max_red[:, None] - timings.approach - _others(timings.hold * shown)
+        fitting = np.where(others > 0, slack / np.maximum(others, 1), 1).min(axis=1, keepdims=True)
+        stages = (least + np.floor(extra * fitting.clip(0, 1))) * shown
         return stages.cumsum(axis=1).astype(np.int64), timings.offsets
+
+
+def _others(values: Array) -> Array:
+    """Return, for each phase, the sum over its signal's other phases."""
+    return values.sum(axis=1, keepdims=True) - values
+
+
+def _changes_into(timings: Timings, shown: Array) -> Array:
+    """Return the seconds of the change to each phase that is shown, from the one before it."""
+    phases = np.arange(shown.shape[1])
+    latest = np.maximum.accumulate(np.where(shown, phases, -1), axis=1)
+    before = np.roll(latest, 1, axis=1)
+    before = np.where(before < 0, latest[:, -1:], before)
+    return timings.changes[np.arange(len(shown))[:, None], before, phases] * shown
 
 
 class OwnPlan(TimedController):
@@ -126,11 +154,10 @@ class Webster(TimedController):
     def green_times(self, timings: Timings) -> Array:
         loads = timings.mean_loads + self.peak_weight * (timings.peak_loads - timings.mean_loads)
         load = loads.sum(axis=1)
-        lost = (timings.has_phase & ~timings.optional).sum(axis=1) * (
-            timings.clearance + timings.startup
-        )
+        shown = timings.has_phase & ~timings.optional
+        lost = _changes_into(timings, shown).sum(axis=1) + shown.sum(axis=1) * timings.startup
         cycle = (1.5 * lost + 5) / np.maximum(1 - load, 1e-3)
-        cycle = np.minimum(cycle, timings.max_red + timings.min_green)
+        cycle = np.minimum(cycle, timings.max_red + timings.min_green[:, 0])
         splits = loads / np.maximum(load, 1e-9)[:, None]
         return (splits * (cycle - lost)[:, None] + timings.startup[:, None]) * ~timings.optional
 
@@ -169,6 +196,7 @@ class ResponsiveController(Controller):
         "hold": _HOLDS,
         "weight": [0, 1],
         "sim.near": [5, 10, 20],
+        "sim.interval": _INTERVALS,
     }
 
     hold: float = Field(0, ge=0, le=3600)
@@ -182,12 +210,12 @@ class LongestQueue(ResponsiveController):
 
     name = "longest-queue"
 
-    per: Literal["column", "phase"] = "column"
-    """Compare each phase's longest column, or all of its stopped vehicles."""
+    per: Literal["lane", "phase"] = "lane"
+    """Compare each phase's longest lane, or all of its stopped vehicles."""
 
     @property
     def rule(self) -> int:
-        return rules.LONGEST_QUEUE if self.per == "column" else rules.MOST_STOPPED
+        return rules.LONGEST_QUEUE if self.per == "lane" else rules.MOST_STOPPED
 
 
 class MaxPressure(ResponsiveController):
@@ -206,6 +234,7 @@ class AdvancedMaxPressure(MaxPressure):
         "hold": _HOLDS[:3],
         "weight": [1, 2, 4, 8, 16, 32, 64],
         "sim.near": [2, 3, 5, 10, 15],
+        "sim.interval": _INTERVALS,
     }
 
     weight: float = Field(1, ge=0, le=1e3)
@@ -213,18 +242,29 @@ class AdvancedMaxPressure(MaxPressure):
 
 
 class Actuated(ResponsiveController):
-    """Keeps a green until its traffic thins out, then serves the longest queue."""
+    """Keeps a green until its traffic thins out, then serves a phase that is waiting."""
 
     name = "actuated"
-    rule: ClassVar[int] = rules.ACTUATED
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "threshold": [0.5, 1, 1.5, 2, 2.5, 3, 4],
         "max_green": [40, 60, 120],
         "sim.near": [3, 4, 5, 7],
         "weight": [0, 1],
+        "next": ["queue", "claim"],
+        "sim.interval": _INTERVALS,
     }
 
     threshold: float = Field(1, ge=0, le=1e3)
     """Keep the green while at least this many vehicles are near its stop lines."""
     max_green: float = Field(60, ge=0, le=3600)
     """End it after this many seconds, if another phase has a queue."""
+    next: Literal["queue", "claim"] = "queue"
+    """Then serve the longest queue, or the phase that a learner would be offered."""
+
+    @property
+    def rule(self) -> int:
+        return rules.ACTUATED if self.next == "queue" else rules.ACTUATED_BY_CLAIM
+
+    @property
+    def view(self) -> str:
+        return "phases" if self.next == "queue" else "detailed"

@@ -28,7 +28,7 @@ KERNELS = {
         s.network, s.detectors, s.signals[0], e.observation[0]
     ),
     "request_phase": lambda n, s, c, e, rng: request_phase(
-        s.network, s.signals[0], n % 4, s.signals[0].green_from + 10, 5, s.deadlines
+        s.network, s.control, s.signals[0], n % 4, s.signals[0].green_from + 10, 5
     ),
     "controller": lambda n, s, c, e, rng: k.act(c, e, rng, False),
 }

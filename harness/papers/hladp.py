@@ -12,12 +12,13 @@ from fastcritic.learners import Learner, SumoActuated
 from fastcritic.pictures.figures import new_figure
 from fastcritic.pictures.runs import draw_band, draw_evaluations
 from fastcritic.pictures.traffic.queues import draw_density, draw_queues, watch_episode
-from fastcritic.registry import CONTROLLERS, fit_sim, make_learner, make_sim, split_settings
+from fastcritic.registry import CONTROLLERS, fit_sim, make_learner
 from fastcritic.runs.evaluation import evaluate
 from fastcritic.runs.training import train
 from fastcritic.sims import Intersection, Traffic
 from fastcritic.storage.run import Run
 from fastcritic.support.intervals import estimate, successes
+from fastcritic.traffic.tuning import pairing
 
 _METRICS = {"AWQL": "awql", "ATWT, s": "atwt", "arrivals": "arrivals", "AJWT, s": "ajwt"}
 _PRINTED = {
@@ -111,9 +112,7 @@ def _verdict(reports: dict[str, Report]) -> str:
 
 
 def _tuned(sim: Traffic, report: Report) -> tuple[Any, Learner]:
-    for_sim, own = split_settings(report.extra["tuned"])
-    controller = make_learner(CONTROLLERS[report.learner](), own)
-    return fit_sim(make_sim(sim, for_sim), controller), controller
+    return pairing(sim, CONTROLLERS[report.learner](), report.extra["tuned"])
 
 
 def _online_curves(sim: Traffic, reports: dict[str, Report], seeds: int) -> Figure:
@@ -123,8 +122,8 @@ def _online_curves(sim: Traffic, reports: dict[str, Report], seeds: int) -> Figu
     learners["hladp, paper preset"] = make_learner("hladp", {}, "paper")
     pairings = {name: (fit_sim(sim, learner), learner) for name, learner in learners.items()}
     pairings["actuated"] = _tuned(sim, reports["actuated"])
-    for name, pairing in pairings.items():
-        episodes = [watch_episode(*pairing, seed=seed, training=True) for seed in range(seeds)]
+    for name, pair in pairings.items():
+        episodes = [watch_episode(*pair, seed=seed, training=True) for seed in range(seeds)]
         longest = max(episodes, key=lambda episode: len(episode.times))
         whole = [episode.ajwt for episode in episodes if len(episode.times) == len(longest.times)]
         draw_band(ax, longest.times, np.array(whole), label=name)

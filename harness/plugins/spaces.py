@@ -57,7 +57,7 @@ def _check_structure(spaces: Spaces) -> None:
 
 
 def spaces_as_json(spaces: Spaces) -> dict[str, Any]:
-    fields = {name: value for name, value in spaces._asdict().items() if name != "timings"}
+    fields = spaces._asdict()
     used = {name: value for name, value in fields.items() if name not in _STRUCTURE or value}
     return json.loads(json.dumps(used, default=lambda array: array.tolist()))
 

@@ -18,6 +18,11 @@ def _from_format_1(plan: dict[str, Any]) -> None:
     for role, implied in ("learner", _LEARNERS_IN_FORMAT_1), ("sim", _SIMS_IN_FORMAT_1):
         part = plan[role]
         part["settings"] = implied.get(part["name"], {}) | part["settings"]
+    # SUMO's states came without the programme that makes them safe to show. Only SUMO needs them.
+    scenario = plan["sim"]["settings"].get("scenario")
+    for junction in scenario.get("junctions", {}).values() if isinstance(scenario, dict) else ():
+        if "amber" in (junction.get("sumo") or ()):
+            junction["sumo"] = None
 
 
 _MIGRATIONS: dict[int, Callable[[dict[str, Any]], None]] = {1: _from_format_1}

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fastcritic.learners import Controller, Learner
-from fastcritic.learners.controllers import SumoActuated, TimedController
-from fastcritic.registry import CONTROLLERS, fit_sim, make_learner, make_sim
+from fastcritic.learners.controllers import OwnPlan, SumoActuated, TimedController
+from fastcritic.registry import CONTROLLERS, make_learner, make_sim
 from fastcritic.sims import Simulator, Traffic
 from fastcritic.support.checks import check_output, look_up
 from fastcritic.support.files import write_file
 from fastcritic.traffic.sumo.programmes import as_programmes, sumo_source
-from fastcritic.traffic.tuning import tune
+from fastcritic.traffic.tuning import pairing, tune
 
 _EXPORTED = "fixed-time", "webster", "ga"
 
@@ -29,15 +29,23 @@ def tuned_controller(
         controller = look_up("controller", str(controller), CONTROLLERS)()
     if isinstance(controller, SumoActuated) and engine != "sumo":
         raise ValueError(f"{controller.name} needs --engine sumo")
-    given = make_learner(controller, settings)
-    sim = fit_sim(sim, given)
-    if isinstance(given, TimedController) and isinstance(sim, Traffic) and sim.interval > 1:
-        sim = make_sim(sim, {"interval": 1})  # A coarser clock would step over short stages.
-    if getattr(sim, "view", None) not in ("phases", given.sim_settings["view"]):
+    given = cast(Controller, make_learner(controller, settings))
+    views = "phases", given.view, given.sim_settings["view"]
+    if not isinstance(sim, Traffic) or ("view" in sim.model_fields_set and sim.view not in views):
         raise ValueError(f"{given.name} needs a traffic scenario, with its own choice of sim.view")
+    notes = [
+        f"signal {name!r} is left on its programme: {why}"
+        for name, why in sim.signalling.left.items()
+    ]
+    notes = [] if isinstance(given, OwnPlan) else notes
+    if isinstance(given, TimedController):
+        if "interval" in sim.model_fields_set and sim.interval > 1:
+            notes.append(f"a plan is timed to the second, so sim.interval is 1, not {sim.interval}")
+        sim = cast(Traffic, make_sim(sim, given.sim_settings))
     started = time.perf_counter()
-    (sim, tuned), choices = tune(sim, given, threads)
-    return sim, tuned, {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
+    choices = tune(sim, given, threads)
+    found = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
+    return *pairing(sim, given, choices), found | ({"notes": notes} if notes else {})
 
 
 def check_export(

@@ -1,56 +1,78 @@
 """Tuning a classical controller to a scenario, on demand that no evaluation ever meets."""
 
-import itertools
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from fastcritic.core.rollout import Rollout, Stream, seed_rngs
-from fastcritic.kernels import Timings
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.learners import GeneticPlan, Learner, Webster
+from fastcritic.learners import Controller, GeneticPlan, Webster
 from fastcritic.registry import make_learner, make_sim, split_settings
-from fastcritic.sims import Simulator, Traffic
+from fastcritic.sims import Traffic
 from fastcritic.support.workers import Job, run_jobs
 from fastcritic.traffic.genetic import evolve
+from fastcritic.traffic.grid_search import search_grid
 
-Pairing = tuple[Simulator, Learner]
+Pairing = tuple[Traffic, Controller]
 
 _LONGEST_GREEN = 90
+# Deciding takes about as long as simulating so many seconds.
+_DECISION_SECONDS = 2.5
 
 
-def tune(sim: Simulator, controller: Learner, threads: int) -> tuple[Pairing, dict[str, Any]]:
-    """Return the simulator and controller with the least delay, and the settings that were chosen.
-
-    Settings that the user gave stay as they are.
-    """
+def tune(sim: Traffic, controller: Controller, threads: int) -> dict[str, Any]:
+    """Return the settings with the least delay. Those that the user gave stay as they are."""
     if isinstance(controller, GeneticPlan) and not controller.greens:
-        best = _search_plans(sim, controller, threads)
-        return _pairing(sim, controller, best), best
+        return _search_plans(sim, controller, threads)
     given = controller.model_fields_set | {f"sim.{name}" for name in sim.model_fields_set}
     grid = {name: values for name, values in controller.grid.items() if name not in given}
-    options = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    best = options[_delays(sim, controller, options, threads).argmin()] if grid else {}
-    return _pairing(sim, controller, best), best
+    if "sim.interval" in grid:
+        grid["sim.interval"] = [n for n in grid["sim.interval"] if _can_decide_every(sim, n)]
+    usual = {f"sim.{name}": value for name, value in sim} | dict(controller)
+
+    def effort(option: Mapping[str, Any]) -> float:
+        return 1 + _DECISION_SECONDS / option.get("sim.interval", sim.interval)
+
+    # As much as it takes to try every combination of the rule's numbers at one interval.
+    numbers = (len(own) for name, own in grid.items() if name not in ("sim.interval", "next"))
+    budget = math.prod(numbers) * effort({})
+    cost = partial(_delays, sim, controller, threads=threads)
+    return search_grid(cost, grid, usual, effort, budget) if grid else {}
 
 
-def _pairing(sim: Simulator, controller: Learner, settings: Mapping[str, Any]) -> Pairing:
+def pairing(sim: Traffic, controller: Controller, settings: Mapping[str, Any]) -> Pairing:
+    """Return the simulator and the controller with these settings, fitted to each other."""
     for_sim, own = split_settings(settings)
-    return make_sim(sim, for_sim) if for_sim else sim, make_learner(controller, own)
+    controller = cast(Controller, make_learner(controller, own))
+    needs = {**controller.sim_settings, "view": controller.view, **for_sim}
+    if changes := {name: value for name, value in needs.items() if getattr(sim, name) != value}:
+        sim = cast(Traffic, make_sim(sim, changes))
+    return sim, controller.fitted(sim.signalling.timings)
+
+
+def _can_decide_every(sim: Traffic, interval: int) -> bool:
+    """A long interval may leave too little of `max_red` for every phase to have its turn."""
+    try:
+        make_sim(sim, {"interval": interval})
+    except ValueError:
+        return False
+    return True
 
 
 def _delays(
-    sim: Simulator, controller: Learner, options: Sequence[Mapping[str, Any]], threads: int
+    sim: Traffic, controller: Controller, options: Sequence[Mapping[str, Any]], threads: int
 ) -> Array:
     """Return the mean delay under each option, all on the same arrivals."""
     delays = np.zeros(len(options))
-    if isinstance(sim, Traffic) and sim.replays:
-        sim = make_sim(sim, {"arrivals": "random"})
-    loop = Rollout(*_pairing(sim, controller, options[0])).loop
+    if sim.replays:
+        sim = cast(Traffic, make_sim(sim, {"arrivals": "random"}))
+    loop = Rollout(*pairing(sim, controller, options[0])).loop
 
     def score(n: int) -> Job:
-        rollout = Rollout(*_pairing(sim, controller, options[n]), loop=loop)
+        rollout = Rollout(*pairing(sim, controller, options[n]), loop=loop)
         means = yield from rollout.score(seed_rngs(0, Stream.TUNING), 2 * sim.periodic_episodes)
         delays[n] = means["delay"][0]
 
@@ -58,11 +80,11 @@ def _delays(
     return delays
 
 
-def _search_plans(sim: Simulator, controller: GeneticPlan, threads: int) -> dict[str, Any]:
+def _search_plans(sim: Traffic, controller: GeneticPlan, threads: int) -> dict[str, Any]:
     """A genome holds each phase's green, and then each signal's offset."""
-    timings: Timings = sim.spaces.timings
+    timings = sim.signalling.timings
     ends, signals = timings.phases.cumsum(), len(timings.phases)
-    low = np.append(np.ceil(timings.min_green).repeat(timings.phases), np.zeros(signals))
+    low = np.append(np.ceil(timings.min_green[timings.has_phase]), np.zeros(signals))
     least, optional = low.copy(), np.append(timings.optional[timings.has_phase], [False] * signals)
     high = np.append(low[:-signals] + _LONGEST_GREEN, timings.max_red)
     low[optional] = 0  # Anything short of the least green skips the phase.

@@ -49,8 +49,6 @@ class Spaces(NamedTuple):
     action_low: tuple[float, ...] = ()
     action_high: tuple[float, ...] = ()
     agents: int = 1
-    timings: Any = None
-    """The `Timings` of a road network's signals, for classical controllers."""
     units: tuple[str, ...] = ()
     """One for each input, or none."""
     action_names: tuple[str, ...] = ()

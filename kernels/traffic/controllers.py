@@ -1,4 +1,4 @@
-"""Classical signal controllers, as learners that learn nothing. They read the phases view."""
+"""Classical signal controllers, as learners that learn nothing."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from ..core.protocol import Exchange, act
 from .views import (
     FIRST_MEASURE,
     GREEN_TIME,
+    KEEP,
     LONGEST,
     MOVING,
     NEAR,
@@ -16,10 +17,17 @@ from .views import (
     PHASE_MEASURES,
     PRESSURE,
     QUEUE,
+    SWITCH,
     TIME,
+    read_actuation,
 )
 
 FOLLOW_PLAN, LONGEST_QUEUE, MOST_STOPPED, MAX_PRESSURE, ADVANCED_MAX_PRESSURE, ACTUATED = range(6)
+ACTUATED_BY_CLAIM = 6
+"""This one reads the detailed view, where the simulator names the next phase."""
+
+# Half a vehicle is a call: less is the fluid's residue.
+_A_CALL = 0.5
 
 
 class Timings(NamedTuple):
@@ -27,15 +35,19 @@ class Timings(NamedTuple):
 
     names: tuple[str, ...]
     phases: Array
-    clearance: Array
-    startup: Array
+    changes: Array
+    """(signals, most phases, most phases): the seconds from each phase to each."""
     min_green: Array
+    approach: Array
+    hold: Array
+    """(signals, most phases), as in `PHASE_TIMES`."""
+    startup: Array
     max_red: Array
     plan: Array
     """(signals, most phases): the scenario's own greens, or NaN."""
     offsets: Array
     optional: Array
-    """bool (signals, most phases): the phases that a plan may skip, as others serve their turns."""
+    """bool (signals, most phases): the phases that a plan may skip, as others serve their links."""
     mean_loads: Array
     """(signals, most phases): each phase's critical ratio of flow to capacity, over an episode."""
     peak_loads: Array
@@ -102,8 +114,7 @@ def _responsive_phase(controller: ControllerState, phases: int, observation: Arr
         is_busy = _measure(observation, green, NEAR) >= controller.threshold
         if is_busy and observation[GREEN_TIME] < controller.max_green:
             return green
-        # Half a vehicle is a call: less is the fluid's residue.
-        return _largest(observation, phases, QUEUE, controller.weight, 0.5)
+        return _largest(observation, phases, QUEUE, controller.weight, _A_CALL)
 
     measure = LONGEST if controller.rule == LONGEST_QUEUE else PRESSURE
     measure = QUEUE if controller.rule == MOST_STOPPED else measure
@@ -116,6 +127,16 @@ def _responsive_phase(controller: ControllerState, phases: int, observation: Arr
     return _largest(observation, phases, measure, weight, to_beat + 1e-3)
 
 
+@helper
+def _ends_green(controller: ControllerState, observation: Array) -> bool:
+    near, green_time, queue, moving = read_actuation(observation)
+    # Squashing rounds a whole second to a little more or less.
+    green_time += 0.01
+    is_busy = near >= controller.threshold and green_time < controller.max_green
+    is_called = queue + controller.weight * moving > _A_CALL
+    return green_time >= controller.hold and not is_busy and is_called
+
+
 @act.register(ControllerState)
 @kernel
 def act_controller(
@@ -125,6 +146,8 @@ def act_controller(
         observation = exchange.observation[agent]
         if controller.rule == FOLLOW_PLAN:
             phase = _planned_phase(controller, agent, int(observation[TIME]))
+        elif controller.rule == ACTUATED_BY_CLAIM:
+            phase = SWITCH if _ends_green(controller, observation) else KEEP
         else:
             phase = _responsive_phase(controller, controller.phases[agent], observation)
         exchange.action[agent, 0] = phase

@@ -22,7 +22,8 @@ from ..core.rng import random_bits, uniform
 from .ctm import Network, add_to, cross_junctions, move_cells
 from .detectors import Detectors, gather, look_ahead, survey
 from .holdups import hold_up
-from .signals import find_deadline, request_phase, show_phase
+from .signals import Control, request_phase, restart
+from .stages import run_stages
 from .views import (
     CLOCK_VIEW,
     PHASES_VIEW,
@@ -70,7 +71,8 @@ class Demand(NamedTuple):
 class TrafficState(NamedTuple):
     network: Network
     signals: Array
-    """`SIGNAL` records, one for each agent."""
+    """`SIGNAL` records: one for each agent, and then those left on their programmes."""
+    control: Control
     demand: Demand
     holdups: Array
     """`HOLDUP` records in order of time."""
@@ -79,8 +81,6 @@ class TrafficState(NamedTuple):
     """One `TOTALS` record."""
     entered: Array
     """float32 (censuses, approaches): each group's `entered` at each census, to date its queue."""
-    deadlines: Array
-    """float32 (most phases,): scratch space."""
     duration: int
     interval: int
     view_kind: int
@@ -135,6 +135,7 @@ def simulate_second(sim: TrafficState, rng: Array) -> None:
             add_to(chains.started, load(chains.backlog, 0) - before)
     else:
         _replay_arrivals(sim)
+    run_stages(network, sim.control.staging, sim.signals, totals.time)
     totals.holdups = hold_up(network, sim.holdups, totals.holdups, totals.time)
     totals.arrived += cross_junctions(network, totals.time)
     for b in range(len(network.chains)):
@@ -167,7 +168,8 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
         signal.stopped = stopped
         totals.signal_delay += on_road
         # By Little's law, the mean queue over the mean flow is a delay, whatever the demand.
-        exchange.reward[agent] = -(on_road + outside) / (signal.mean_flow * f32(_UNIT_REWARD))
+        if agent < len(exchange.reward):
+            exchange.reward[agent] = -(on_road + outside) / (signal.mean_flow * f32(_UNIT_REWARD))
     for chains in network.chains:
         store(chains.delay, 0, broadcast(0))
         store(chains.waited, 0, broadcast(0))
@@ -204,14 +206,14 @@ def tell_agents(sim: TrafficState, exchange: Exchange) -> None:
     _reward(sim, exchange)
     if sim.view_kind != CLOCK_VIEW:
         look_ahead(network, detectors)
-    for agent in range(len(sim.signals)):
+    for agent in range(len(exchange.reward)):
         signal = sim.signals[agent]
         observation, allowed = exchange.observation[agent], exchange.allowed[agent]
         if sim.view_kind == RELATIVE_VIEW:
-            line_up(network, detectors, signal, now, sim.interval, allowed)
-            view_relative(network, detectors, signal, now, observation)
+            line_up(network, detectors, sim.control, signal, now, sim.interval, allowed)
+            view_relative(network, detectors, sim.control, signal, now, observation)
         else:
-            view_clock(signal, now, sim.interval, observation, allowed)
+            view_clock(sim.control, signal, now, sim.interval, observation, allowed)
         if sim.view_kind == PHASES_VIEW:
             view_phases(network, detectors, signal, observation)
 
@@ -220,13 +222,13 @@ def tell_agents(sim: TrafficState, exchange: Exchange) -> None:
 def obey_agents(sim: TrafficState, exchange: Exchange) -> None:
     """Change each signal as its agent asks, as far as its timings allow."""
     now = sim.totals[0].time
-    for agent in range(len(sim.signals)):
+    for agent in range(len(exchange.reward)):
         signal, choice = sim.signals[agent], exchange.action[agent, 0]
         if sim.view_kind == RELATIVE_VIEW:
             phase = signal.candidate if choice == SWITCH else signal.phase
         else:
             phase = int(choice) if 0 <= choice < signal.phases else signal.phase
-        request_phase(sim.network, signal, phase, now, sim.interval, sim.deadlines)
+        request_phase(sim.network, sim.control, signal, phase, now, sim.interval)
 
 
 @helper
@@ -270,10 +272,7 @@ def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
     totals.demanded = totals.arrived = totals.presence = totals.longest_wait = 0
     totals.road_delay = totals.signal_delay = totals.outside_delay = 0
     totals.time = totals.period = totals.censuses = totals.departures = totals.holdups = 0
-    for signal in sim.signals:
-        show_phase(network, signal, 0, 0, 0.0)
-        signal.green_from = 0
-        find_deadline(network, signal, sim.deadlines)
+    restart(network, sim.control, sim.signals)
     tell_agents(sim, exchange)
 
 

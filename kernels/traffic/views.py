@@ -5,7 +5,7 @@ import numpy as np
 from ..compiler.jit import Array, Record, f32, helper
 from .ctm import Network
 from .detectors import NO_PHASE, Detectors, measure_phase
-from .signals import is_allowed
+from .signals import Control, change_between, is_allowed
 
 CLOCK_VIEW, PHASES_VIEW, RELATIVE_VIEW = range(3)
 KEEP, SWITCH = range(2)
@@ -33,11 +33,13 @@ DETAILED_INPUTS = (
 
 
 @helper
-def view_clock(signal: Record, now: int, interval: int, observation: Array, allowed: Array) -> None:
+def view_clock(
+    control: Control, signal: Record, now: int, interval: int, observation: Array, allowed: Array
+) -> None:
     observation[TIME], observation[PHASE] = now, signal.phase
     observation[GREEN_TIME] = now - signal.green_from
     for phase in range(len(allowed)):
-        allowed[phase] = phase < signal.phases and is_allowed(signal, phase, now, interval)
+        allowed[phase] = phase < signal.phases and is_allowed(control, signal, phase, now, interval)
 
 
 @helper
@@ -57,6 +59,18 @@ def _squash(amount: float, half: float) -> float:
 
 
 @helper
+def _unsquash(value: float, half: float) -> float:
+    return f32(half) * value / (f32(1) - value)
+
+
+@helper
+def read_actuation(observation: Array) -> tuple[float, float, float, float]:
+    """Return a detailed view's "green near", "green time", "next queue" and "next moving"."""
+    near, green_time = _unsquash(observation[0], 3), _unsquash(observation[11], 20)
+    return near, green_time, _unsquash(observation[1], 10), _unsquash(observation[15], 3)
+
+
+@helper
 def _claim(sums: Record) -> float:
     """A phase's claim to be next rests on its queue, what it could pass at once, and what comes."""
     return sums.queue + f32(3) * sums.passable + (sums.far - sums.near) - f32(0.3) * sums.ahead
@@ -64,24 +78,35 @@ def _claim(sums: Record) -> float:
 
 @helper
 def line_up(
-    network: Network, detectors: Detectors, signal: Record, now: int, interval: int, allowed: Array
+    network: Network,
+    detectors: Detectors,
+    control: Control,
+    signal: Record,
+    now: int,
+    interval: int,
+    allowed: Array,
 ) -> None:
     """Measure the green phase and what each red one would add to it, and name the `candidate`."""
-    allowed[KEEP], allowed[SWITCH] = is_allowed(signal, signal.phase, now, interval), False
+    allowed[KEEP], allowed[SWITCH] = is_allowed(control, signal, signal.phase, now, interval), False
     signal.candidate, most = signal.urgent, f32(-np.inf)
     for phase in range(signal.phases):
         sums, is_red = detectors.measures[phase], phase != signal.phase
         measure_phase(network, detectors, signal, phase, signal.phase if is_red else NO_PHASE, sums)
-        is_open, claim = is_allowed(signal, phase, now, interval), _claim(sums)
+        is_open, claim = is_allowed(control, signal, phase, now, interval), _claim(sums)
         if is_red and (is_open or not signal.cyclic):
             allowed[SWITCH] |= is_open
-            if claim > most and (is_open or now < signal.green_from + signal.min_green):
+            if claim > most and (is_open or now < signal.free_from):
                 signal.candidate, most = phase, claim
 
 
 @helper
 def view_relative(
-    network: Network, detectors: Detectors, signal: Record, now: int, observation: Array
+    network: Network,
+    detectors: Detectors,
+    control: Control,
+    signal: Record,
+    now: int,
+    observation: Array,
 ) -> None:
     """Describe the green phase and the one next in line, whatever the junction's shape."""
     green, waiting = detectors.measures[signal.phase], detectors.measures[signal.candidate]
@@ -111,5 +136,6 @@ def view_relative(
         observation[19] = _squash(cut.far - cut.near, 3)
         observation[20] = _squash(cut.queue, 6)
         observation[21] = _squash(min(signal.switch_by - f32(now), f32(3600)), 30)
-        observation[22] = _squash(signal.clearance + signal.startup, 5)
+        change = change_between(control, signal, signal.phase, signal.candidate)
+        observation[22] = _squash(change.seconds + signal.startup, 5)
         observation[23] = _squash(signal.mean_flow, 0.4)

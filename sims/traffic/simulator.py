@@ -66,7 +66,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
             raise ValueError("the episode is too long for this network; shorten sim.duration")
         if self.arrivals == "recorded" and not self.scenario.trips:
             raise ValueError("it has no recorded trips, so its arrivals are random or steady")
-        self.signalling.check()
+        _ = self.signalling  # It checks the timings.
         return self
 
     @property
@@ -128,7 +128,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
 
     @property
     def agent_names(self) -> list[str]:
-        return list(self.layout.signals)
+        return list(self.signalling.agents)
 
     def defaults(self, learner: str) -> dict[str, Any]:
         """The more signals share a learner, the fewer episodes it gets, and the sooner it fades."""
@@ -150,9 +150,11 @@ class Traffic(Simulator, SignalSettings, CachedModel):
         departures = timetable.departures.copy()
         departures["vehicles"] = self.demand_scale
         arrivals = np.array([_ARRIVALS[self.arrivals or "random"]], np.int64)
+        signals, control = self.signalling.build()
         return TrafficState(
             network=network,
-            signals=self.signalling.signals.copy(),
+            signals=signals,
+            control=control,
             demand=Demand(rates, np.cumsum(timetable.periods), departures, arrivals),
             holdups=self.scenario.derived(list_holdups),
             detectors=detectors._replace(
@@ -162,7 +164,6 @@ class Traffic(Simulator, SignalSettings, CachedModel):
             ),
             totals=np.zeros(1, TOTALS),
             entered=np.zeros((self._censuses, network.approaches), np.float32),
-            deadlines=np.zeros(self.signalling.signals["phases"].max(), np.float32),
             duration=self.episode_seconds,
             interval=self.interval,
             view_kind=self.signalling.view_kind,

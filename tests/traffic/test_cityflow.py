@@ -79,7 +79,7 @@ def test_a_long_clearance_gets_a_longer_max_red():
     assert junction.max_red >= 4 * 60
 
 
-def test_a_programme_with_too_many_stages_stops_only_its_own_plan():
+def test_a_programme_may_have_more_stages_than_a_signal_has_phases():
     roadnet = cityflow_roadnet()
     light = roadnet["intersections"][0]["trafficLight"]
     stages = light["lightphases"]
@@ -87,9 +87,7 @@ def test_a_programme_with_too_many_stages_stops_only_its_own_plan():
     joined = make_sim(write_cityflow(roadnet=roadnet), {}).scenario.junction("c").programme
     assert [stage.seconds for stage in joined] == [10, 60, 40]
     light["lightphases"] = stages * 30
-    assert make_sim(write_cityflow(roadnet=roadnet), {}).spaces.agents == 1
-    with pytest.raises(ValueError, match="more than 63 stages"):
-        scored(Path("city"))
+    assert scored(write_cityflow(roadnet=roadnet)) == scored(write_cityflow())
 
 
 def test_a_trip_may_end_before_the_signal():

@@ -19,6 +19,7 @@ from fastcritic.learners import (
     Webster,
 )
 from fastcritic.traffic.genetic import evolve
+from fastcritic.traffic.tuning import pairing
 
 CONTROLS = {
     "random": lambda random, signals: random.integers(-1, 6, len(signals)),
@@ -36,24 +37,23 @@ CONTROLS = {
     view=st.sampled_from(["phases", "relative"]),
 )
 def test_no_controller_breaks_the_timings(control, seed, interval, view):
-    roads = Stepper(
-        Traffic(scenario=random_network(seed), view=view, interval=interval, duration=300)
-    )
+    sim = Traffic(scenario=random_network(seed), view=view, interval=interval, duration=300)
+    roads, junctions = Stepper(sim), sim.layout.signals.values()
     signals, movements = roads.state.signals, roads.network.movements
     random, changes = np.random.default_rng(seed), 0
     for now in range(0, 300, interval):
         before, was_red = signals.copy(), np.isinf(movements["opens_at"])
         allowed, action = roads.exchange.allowed.copy(), CONTROLS[control](random, signals)
         roads.step(action)
-        for old, new, mask in zip(before, signals, allowed, strict=True):
+        for old, new, mask, junction in zip(before, signals, allowed, junctions, strict=True):
             changed = new["phase"] != old["phase"]
             assert mask[new["phase"] if view == "phases" else int(changed)]
             if changed:
                 changes += 1
-                assert now >= old["green_from"] + old["min_green"] - 1e-4
+                assert now >= old["green_from"] + junction.min_green - 1e-4
                 assert not old["cyclic"] or new["phase"] == (old["phase"] + 1) % old["phases"]
             own = slice(new["first_movement"], new["end_movement"])
-            red_for = now + new["clearance"] - movements["closed_at"][own][was_red[own]]
+            red_for = now + junction.clearance - movements["closed_at"][own][was_red[own]]
             assert (red_for <= new["max_red"] + 1e-3).all()
     assert changes or not np.isinf(movements["opens_at"]).any()
 
@@ -116,14 +116,16 @@ def test_each_rule_picks_its_phase(controller, green_time, phase):
 def test_websters_plan_follows_his_formula():
     loads = np.array([780 * 0.75, 780 * 0.25, 600 * 0.75, 600 * 0.25]) / 1800 * 0.9
     cycle = (1.5 * 16 + 5) / (1 - loads.sum())
-    timings = Intersection(view="clock", demand_scale=0.9).spaces.timings
+    timings = Intersection(view="clock", demand_scale=0.9).signalling.timings
     assert Webster().green_times(timings)[0] == approx(loads / loads.sum() * (cycle - 16) + 2, 1e-5)
 
 
 @pytest.mark.parametrize("order", ["free", "cyclic"])
 def test_a_plan_too_long_for_max_red_shrinks_and_keeps_its_order(order):
     sim = Intersection(view="clock", interval=1, order=order, duration=900)
-    watched = Rollout(sim, GeneticPlan(greens="[[60, 20, 45, 20]]")).watch(seed_rngs(0, 0))
+    watched = Rollout(*pairing(sim, GeneticPlan(greens="[[60, 20, 45, 20]]"), {})).watch(
+        seed_rngs(0, 0)
+    )
     shown = [
         (phase, len(list(run))) for phase, run in groupby(s.signals["phase"][0] for s in watched)
     ]
@@ -156,7 +158,8 @@ def test_the_genetic_algorithm_finds_an_optimum_far_from_its_founder():
 
 def test_controllers_rank_as_engineers_expect_and_learners_keep_up():
     def score(name):
-        return fastcritic.evaluate("intersection", controller=name).runs[0]
+        settings = {"sim.interval": 5}  # The learners'.
+        return fastcritic.evaluate("intersection", controller=name, settings=settings).runs[0]
 
     names = fastcritic.catalogue()["controllers"].keys() - {"sumo-actuated"}
     delay = {name: score(name)["delay"] for name in names}
@@ -168,11 +171,11 @@ def test_controllers_rank_as_engineers_expect_and_learners_keep_up():
 
 
 def test_tuning_leaves_given_settings_alone():
-    settings = {"threshold": 0.7, "weight": 0, "sim.near": 6}
+    settings = {"threshold": 0.7, "weight": 0, "sim.near": 6, "sim.interval": 5}
     report = fastcritic.evaluate(
         "intersection", controller="actuated", settings=settings, episodes=2
     )
-    assert list(report.extra["tuned"]) == ["max_green"]
+    assert list(report.extra["tuned"]) == ["max_green", "next"]
     assert report.extra["simulated_seconds"] == 12_000
 
 

@@ -11,7 +11,6 @@ from pytest import approx
 
 import fastcritic
 from fastcritic.registry import make_sim
-from fastcritic.sims.traffic.readers.sumo_signals import between
 
 TRIP = 'from="n_in" to="s_out"'
 
@@ -146,10 +145,6 @@ def test_a_policy_trained_here_beats_the_programme_in_sumo(monkeypatch):
     assert scores["hladp"]["delay"] < 0.75 * scores["plan"]["delay"]
     assert scores["sumo-actuated"]["delay"] < scores["plan"]["delay"]
     assert {score["vehicles"] for score in scores.values()} == {300}
-
-
-def test_a_change_shows_amber_only_to_those_who_lose_their_green():
-    assert between("GGgr", "rGGG", 5, 3) == [("yGgr", 3), ("rGgr", 2)]
 
 
 @pytest.mark.parametrize(

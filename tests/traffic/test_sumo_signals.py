@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import pytest
 from city_files import CROSS_FLOWS, sumo_tool, write_config, write_crossroads
 
 import fastcritic
@@ -24,10 +23,9 @@ def loaded(*stages, **options):
     return make_sim(write_config(additional=logic(*stages, **options)), {}).scenario
 
 
-def test_a_green_that_runs_on_after_an_amber_is_a_phase():
+def test_a_green_that_runs_on_after_an_amber_belongs_to_the_change():
     stages = (30, "GrGr"), (3, "Gryr"), (20, "Grrr"), (3, "yrrr"), (2, "rrrr"), *USUAL[2:]
-    junction = loaded(*stages).junction("c")
-    assert (len(junction.phases), junction.clearance) == (3, 5)
+    assert loaded(*stages).junction("c").times(1).changes.tolist() == [[0, 28], [3, 0]]
 
 
 def test_a_turn_that_is_green_only_beside_ambers_gets_a_phase():
@@ -37,13 +35,7 @@ def test_a_turn_that_is_green_only_beside_ambers_gets_a_phase():
 
 def test_a_programme_that_may_skip_a_phase_still_has_it():
     stages = USUAL[0], (3, "yryr", 'next="0 2"'), *USUAL[2:]
-    junction = loaded(*stages, settings='type="actuated"').junction("c")
-    assert [stage.seconds for stage in junction.programme] == [30, 3, 30, 3]
-
-
-def test_a_signal_that_rests_on_red_for_hours_loads():
-    junction = loaded((30, "GGGG"), (3, "yyyy"), (10_000, "rrrr")).junction("c")
-    assert [stage.seconds for stage in junction.programme] == [30, 10_003]
+    assert len(loaded(*stages, settings='type="actuated"').junction("c").phases) == 2
 
 
 def test_a_cycle_may_start_with_the_simulation_in_a_file_of_its_own():
@@ -56,12 +48,12 @@ def test_a_cycle_may_start_with_the_simulation_in_a_file_of_its_own():
         assert score["delay"] < 8
 
 
-def test_a_stage_for_pedestrians_alone_is_reported():
+def test_a_stage_for_pedestrians_alone_is_a_phase():
     write_crossroads("--sidewalks.guess", "--crossings.guess")
     stages = *((seconds, arms + "r") for seconds, arms in USUAL), (15, "rrrrG")
     sim = make_sim(write_config(additional=logic(*stages, links=[4] * 5)), {})
-    assert sim.scenario.junction("c").clearance == 3
-    assert "1 signals have a stage for pedestrians" in "".join(sim.scenario.notes)
+    assert sim.scenario.junction("c").phases[-1] == []
+    assert not sim.signalling.timings.optional.any()
 
 
 def test_no_controller_may_leave_a_bus_lane_at_red_in_sumo():
@@ -73,9 +65,7 @@ def test_no_controller_may_leave_a_bus_lane_at_red_in_sumo():
     )
     stages = *((seconds, "r" + arms) for seconds, arms in USUAL), (8, "Grrrr"), (3, "yrrrr")
     bus = '<vType id="b" vClass="bus"/><trip id="b" type="b" depart="0" from="n_in" to="s_out"/>'
-    config = write_config(bus + CROSS_FLOWS, logic(*stages, links=(3, 3, 4, 4, 5)), end=60)
-    assert "a green of its own" in "".join(make_sim(config, {}).scenario.notes)
-    with pytest.raises(ValueError, match="lane 'n_in_0' has a green of its own"):
-        fastcritic.evaluate(config, controller="fixed-time", settings={"green": 9}, engine="sumo")
-    (score,) = fastcritic.evaluate(config, controller="plan", engine="sumo").runs
-    assert score["vehicles"] == 31
+    config = write_config(bus + CROSS_FLOWS, logic(*stages, links=(3, 3, 4, 4, 5)), end=200)
+    settings = {"green": 9}
+    report = fastcritic.evaluate(config, controller="fixed-time", settings=settings, engine="sumo")
+    assert report.runs[0]["longest_wait"] < 100  # Left at red, the bus would wait for 180 s.

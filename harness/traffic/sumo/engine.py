@@ -16,14 +16,14 @@ from fastcritic.core.rollout import score_dtype
 from fastcritic.core.scoring import Saved, Score, as_score
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic import simulator as traffic
-from fastcritic.learners import Learner, OwnPlan
+from fastcritic.learners import Learner
 from fastcritic.learners.controllers import SumoActuated
 from fastcritic.sims import Simulator, Traffic
 from fastcritic.sims.traffic.readers.sumo_xml import sumo_module
 from fastcritic.sims.traffic.sumo.config import Config
 from fastcritic.traffic.sumo.detectors import SumoDetectors
 from fastcritic.traffic.sumo.lights import Lights
-from fastcritic.traffic.sumo.programmes import as_actuated, check_switchable, sumo_source
+from fastcritic.traffic.sumo.programmes import as_actuated, sumo_source
 
 _SUMO_DEFAULT_SEED, _SEED_STRIDE = 23423, 10_007
 _PREFIX = "fastcritic."
@@ -81,8 +81,6 @@ class SumoRollout:
         self._source, self._sumo = sumo_source(sim), sumo_module("libsumo")
         if not sim.replays:
             raise ValueError("SUMO replays the scenario's own demand, so leave out sim.arrivals")
-        if not isinstance(learner, OwnPlan):
-            check_switchable(sim)
         self._sim, self._learner = sim, learner
         self._config = Config(Path(self._source.config))
         self._state, self._exchange = sim.build(), kernels.new_exchange(sim.spaces)
@@ -148,12 +146,13 @@ class SumoRollout:
     def _drive(self) -> tuple[float, int]:
         sim, sumo, totals = self._sim, self._sumo, self._state.totals[0]
         detectors, reward, steps = SumoDetectors(sumo, sim), 0.0, 0
-        lights = Lights(sumo, sim, self._state, isinstance(self._learner, OwnPlan))
+        lights = Lights(sim, self._state)
         for now in range(sim.episode_seconds):
             if now % sim.interval == 0:
                 self._decide(now == 0)
                 self._obey()
-            lights.show(now)
+            for name, state in lights.show(now).items():
+                sumo.trafficlight.setRedYellowGreenState(name, state)
             sumo.simulationStep(self._source.begin + now + 1)
             totals["time"] = now + 1
             is_last = now + 1 == sim.episode_seconds

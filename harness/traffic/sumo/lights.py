@@ -1,34 +1,50 @@
-"""Showing our signals inside SUMO."""
+"""Showing our signals inside SUMO, and checking what it showed."""
 
+import math
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 
 from fastcritic.kernels import TrafficState
 from fastcritic.sims import Traffic
-from fastcritic.traffic.sumo.programmes import change
+from fastcritic.sims.traffic.roads.changes import Change, timed
+from fastcritic.sims.traffic.roads.safety import find_breaches
 
 
 class Lights:
-    """Turns the state of our signals into SUMO's letters, for one episode."""
+    """Turns the phases of the signals that we control into SUMO's states, for one episode."""
 
-    def __init__(self, sumo: Any, sim: Traffic, state: TrafficState, untouched: bool) -> None:
-        self._sumo, self._signals = sumo, state.signals
-        self._junctions = {} if untouched else sim.phasing.junctions
-        self._phases = state.signals["phase"].copy()
+    def __init__(self, sim: Traffic, state: TrafficState) -> None:
+        """The state has just been reset."""
+        self._signals = list(sim.signalling.controlled_in_sumo.items())
+        self._designs = [sumo.design(sim.clearance) for _, sumo in self._signals]
+        self._phases = state.signals["phase"][: len(self._signals)]
+        self._before = self._phases.copy()
         self._due: defaultdict[int, dict[str, str]] = defaultdict(dict)
+        for n, design in enumerate(self._designs):
+            self._schedule(n, design.opening_among(state.signals["phases"][n])[1], 0)
 
-    def show(self, now: int) -> None:
-        """Set the lights for the second that starts now, once the agents have been obeyed."""
-        rows = zip(self._junctions.items(), self._phases, self._signals, strict=False)
-        for (name, junction), old, signal in rows:
-            assert junction.sumo
-            if now == 0 or signal["phase"] != old:
-                start, new = now, signal["phase"]
-                for state, seconds in change(
-                    junction, old, new, signal["clearance"] * (old != new)
-                ):
-                    self._due[start][name], start = state, start + seconds
-                self._due[start][name] = junction.sumo.states[new]
-        self._phases = self._signals["phase"].copy()
-        for name, state in self._due.pop(now, {}).items():
-            self._sumo.trafficlight.setRedYellowGreenState(name, state)
+    def show(self, now: int) -> dict[str, str]:
+        """Return the states that start in this second, once the agents have been obeyed."""
+        for n in np.flatnonzero(self._phases != self._before).tolist():
+            self._schedule(n, self._designs[n].changes[self._before[n], self._phases[n]], now)
+            self._before[n] = self._phases[n]
+        return self._due.pop(now, {})
+
+    def _schedule(self, n: int, change: Change, now: int) -> None:
+        name, sumo = self._signals[n]
+        for second, state in timed(change, sumo.states[self._phases[n]], now):
+            self._due[second][name] = state
+
+
+def breaches(sim: Traffic, shown: Mapping[str, Sequence[tuple[float, str]]]) -> Iterator[str]:
+    """Say where SUMO's log breaks the safety times of the programmes that we took over.
+
+    It has each state of a signal, after the seconds into the episode from which it showed.
+    """
+    for name, sumo in sim.signalling.controlled_in_sumo.items():
+        log = [*shown[name], (sim.episode_seconds, shown[name][-1][1])]
+        max_red = sim.scenario.junction(name).max_red if sim.max_red is None else math.inf
+        for rule, link, time in find_breaches(sumo.design().links, log, max_red):
+            yield f"{rule} at signal {name!r}, link {link}, after {time:g} s"

@@ -11,9 +11,11 @@ import numpy as np
 
 from fastcritic.learners.controllers import SumoActuated, TimedController
 from fastcritic.sims import Traffic
-from fastcritic.sims.traffic.readers.sumo_signals import between, is_passing, read_programmes
-from fastcritic.sims.traffic.readers.sumo_xml import number, read_xml
-from fastcritic.sims.traffic.roads.scenario import Junction, SumoSource
+from fastcritic.sims.traffic.readers.sumo_programmes import Programme, read_programmes
+from fastcritic.sims.traffic.readers.sumo_xml import read_xml
+from fastcritic.sims.traffic.roads.changes import seconds_of
+from fastcritic.sims.traffic.roads.scenario import SumoSource
+from fastcritic.sims.traffic.roads.signal import SumoSignal
 from fastcritic.sims.traffic.sumo.config import Config
 
 
@@ -23,37 +25,20 @@ def sumo_source(sim: object) -> SumoSource:
     return sim.scenario.sumo
 
 
-def check_switchable(sim: Traffic) -> None:
-    """Refuse signals whose phases would keep some of SUMO's vehicles at red for good."""
-    for name, junction in sim.phasing.junctions.items():
-        if junction.sumo and junction.sumo.stranded:
-            raise ValueError(
-                f"signal {name!r}: lane {junction.sumo.stranded[0]!r} has a green of its own that"
-                " no phase gives, so SUMO can run only plan and sumo-actuated there"
-            )
-
-
-def change(junction: Junction, old: int, new: int, clearance: float) -> list[tuple[str, int]]:
-    """Return the states, with their seconds, that lead from one phase to another."""
-    assert junction.sumo
-    states = junction.sumo.states
-    return between(states[old], states[new], math.ceil(clearance), junction.sumo.amber)
-
-
 def as_programmes(sim: Traffic, plan: TimedController) -> bytes:
-    """Return an additional file in which every signal follows the plan, with its clearances."""
-    check_switchable(sim)
-    begin, timings, logics = sumo_source(sim).begin, sim.spaces.timings, []
-    rows = sim.phasing.junctions.items(), *plan.schedule(timings), timings.clearance
-    for (name, junction), ends, offset, clearance in zip(*rows, strict=True):
-        assert junction.sumo
+    """Return an additional file in which every controlled signal follows the plan."""
+    begin, logics = sumo_source(sim).begin, []
+    rows = sim.signalling.controlled_in_sumo.items(), *plan.schedule(sim.signalling.timings)
+    for (name, sumo), ends, offset in zip(*rows, strict=False):
         lengths, start = np.diff(ends, prepend=0), (begin + offset) % ends[-1]
         logic = Element("tlLogic", id=name, type="static", programID=plan.name, offset=f"{start:g}")
-        shown = np.flatnonzero(lengths).tolist()
+        shown, changes = np.flatnonzero(lengths).tolist(), sumo.design(sim.clearance).changes
         for before, phase in zip([shown[-1], *shown[:-1]], shown, strict=True):
-            stages = change(junction, before, phase, clearance) if before != phase else []
-            green = junction.sumo.states[phase], lengths[phase] - sum(s for _, s in stages)
-            for state, seconds in [*stages, green]:
+            change = changes.get((before, phase), [])
+            for state, seconds in (
+                *change,
+                (sumo.states[phase], lengths[phase] - seconds_of(change)),
+            ):
                 SubElement(logic, "phase", duration=str(seconds), state=state)
         logics.append(logic)
     return _additional_file(logics)
@@ -62,19 +47,38 @@ def as_programmes(sim: Traffic, plan: TimedController) -> bytes:
 def as_actuated(sim: Traffic, controller: SumoActuated) -> bytes:
     """Return an additional file that puts the scenario's own programmes under SUMO's actuation."""
     config, logics = Config(Path(sumo_source(sim).config)), []
-    roots = (config.net, read_xml(config.net)), *config.additional_roots()
-    for programme in read_programmes(roots).values():
-        logic = copy.deepcopy(programme.logic)
-        logic.attrib.update(type="actuated", programID=controller.name)
-        phases = logic.findall("phase")
-        stages = [(phase.attrib["state"], number(phase, "duration")) for phase in phases]
-        for phase, passing in zip(phases, is_passing(stages), strict=True):
-            if not passing:
-                phase.attrib.setdefault("minDur", f"{controller.min_green:g}")
-                phase.attrib.setdefault("maxDur", f"{controller.max_green:g}")
-        SubElement(logic, "param", key="max-gap", value=f"{controller.max_gap:g}")
-        logics.append(logic)
+    programmes = read_programmes([(config.net, read_xml(config.net)), *config.additional_roots()])
+    for name, junction in sim.layout.signals.items():
+        if junction.sumo and name not in sim.signalling.left:
+            logic = _actuated(programmes[name], junction.sumo, junction.max_red, controller)
+            SubElement(logic, "param", key="max-gap", value=f"{controller.max_gap:g}")
+            logics.append(logic)
     return _additional_file(logics)
+
+
+def _actuated(
+    programme: Programme, sumo: SumoSignal, max_red: float, controller: SumoActuated
+) -> Element:
+    """Give each phase the bounds that it lacks, within the times that keep the signal safe."""
+    logic, stages = copy.deepcopy(programme.logic), programme.stages
+    logic.attrib.update(type="actuated", programID=controller.name)
+    min_greens = dict(zip(sumo.states, sumo.design().min_greens, strict=True))
+    phases = {
+        n: stage
+        for n, stage in enumerate(stages)
+        if stage.state in min_greens and stage.state != stages[n - 1].state
+    }
+    added = {n: controller.max_green - s.duration for n, s in phases.items() if s.max_dur is None}
+    room = max_red - sum(stage.max_dur or stage.duration for stage in stages)
+    wanted = sum(max(seconds, 0) for seconds in added.values())
+    share = max(room, 0) / wanted if sumo.serves_others and wanted > max(room, 0) else 1
+    for n, element in enumerate(logic.findall("phase")):
+        if n in phases:
+            least = max(controller.min_green, min_greens[stages[n].state])
+            most = math.floor(stages[n].duration + min(added.get(n, 0), share * added.get(n, 0)))
+            element.attrib.setdefault("minDur", f"{least:g}")
+            element.attrib.setdefault("maxDur", f"{max(most, least):g}")
+    return logic
 
 
 def _additional_file(logics: Iterable[Element]) -> bytes:

@@ -194,6 +194,8 @@ def _junctions(city: City, onward: dict[str, Counter[str]], ends: dict[str, str]
 
 def _timing(signal: Signal, startup: float) -> dict[str, float]:
     """`max_red` leaves each phase time for a green at least as long as the change to it."""
+    if not signal.stages:  # Its settings spell its programme and its times out.
+        return {"startup": startup}
     usual = Timing()
     clearance = min(signal.settings.get("clearance", usual.clearance), _LONGEST_TIMING)
     cycle = len(signal.phases) * max(_RED_PER_PHASE, math.ceil(2 * (clearance + startup)) + 1)

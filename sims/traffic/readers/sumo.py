@@ -3,27 +3,21 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from fastcritic.sims.files import blaming
-from fastcritic.sims.traffic.readers.city import City, Drivers, Flow, Signal, as_scenario
+from fastcritic.sims.traffic.readers.city import City, Drivers, as_scenario
 from fastcritic.sims.traffic.readers.sumo_demand import as_flows, demand_notes, fleet
 from fastcritic.sims.traffic.readers.sumo_holdups import holdups
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork, turn_of
-from fastcritic.sims.traffic.readers.sumo_signals import (
-    Programme,
-    as_signal,
-    gives_way,
-    read_programmes,
-    skips_stages,
-)
+from fastcritic.sims.traffic.readers.sumo_programmes import Programme, read_programmes
+from fastcritic.sims.traffic.readers.sumo_signals import gives_way, read_signals
 from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Turn
 from fastcritic.sims.traffic.sumo.config import Config
-from fastcritic.sims.traffic.sumo.plan_run import RUN_OUT_SECONDS, PlanRun, Vehicle, plan_run
+from fastcritic.sims.traffic.sumo.plan_run import RUN_OUT_SECONDS, PlanRun, plan_run
 
 _STARTUP = 2.0
 # Imperfect drivers leave a queue this much further apart than their tau, for each unit of sigma.
@@ -50,7 +44,7 @@ def read_sumo(path: Path) -> dict[str, Any]:
     seconds = run.seconds if config.end is None else math.ceil(config.end - config.begin)
     _check_length(path, seconds)
     network, additionals = SumoNetwork(config.net), config.additional_roots()
-    programmes = read_programmes([(config.net, network.programmes), *additionals])
+    programmes = read_programmes([(config.net, network.programmes), *additionals], config.begin)
     notes = demand_notes(run) + _scenario_notes(config, run, seconds, additionals)
     kinds, vehicle = fleet(run.vehicles, notes)
 
@@ -69,9 +63,8 @@ def read_sumo(path: Path) -> dict[str, Any]:
             for pair in network.conflicts(node)
         ]
         flows = as_flows(run.vehicles, streets, turns, notes)
-    driven = _driven_links(network, run.vehicles, flows)
-    signals = _signals(config.net, turns, driven, programmes, config.begin)
-    notes += _railway_notes(turns) + _signal_notes(signals, programmes)
+    signals = read_signals(config.net, turns, programmes, config.begin)
+    notes += _railway_notes(turns)
 
     gap = vehicle.tau + _DAWDLE_SECONDS * vehicle.sigma
     spacing = vehicle.length + vehicle.minGap
@@ -110,76 +103,6 @@ def _railway_notes(turns: Mapping[Turn, list[Connection]]) -> list[str]:
     return [f"{kinds[k]:,} {note}" for k, note in zip(_RAILWAY, notes, strict=True) if kinds[k]]
 
 
-def _driven_links(
-    network: SumoNetwork, vehicles: Sequence[Vehicle], flows: list[Flow]
-) -> dict[str, dict[int, str]]:
-    """Return, for each signal, the links that vehicles may take, each with the lane before it."""
-    routes = defaultdict(set)
-    for vehicle, flow in zip(vehicles, flows, strict=True):
-        routes[vehicle.type.kind].add(flow.route)
-    driven: defaultdict[str, dict[int, str]] = defaultdict(dict)
-    for kind, own in routes.items():
-        turns = network.turns([kind])
-        for turn in {turn for route in own for turn in pairwise(route)}:
-            for link in turns.get(turn, ()):
-                driven[link.getTLSID()][link.getTLLinkIndex()] = link.getFromLane().getID()
-    return driven
-
-
-def _signals(
-    path: Path,
-    turns: Mapping[Turn, list[Connection]],
-    driven: Mapping[str, Mapping[int, str]],
-    programmes: Mapping[str, Programme],
-    begin: float,
-) -> dict[str, Signal]:
-    links: defaultdict[str, defaultdict[Turn, list[int]]] = defaultdict(lambda: defaultdict(list))
-    signal_at: dict[str, str] = {}
-    for turn, connections in turns.items():
-        for connection in connections:
-            name, link, node = (
-                connection.getTLSID(),
-                connection.getTLLinkIndex(),
-                connection.getJunction(),
-            )
-            if not name or link < 0 or node.getType() in _RAILWAY:
-                continue
-            place = f"{path}: <connection> {turn[0]!r}"
-            if name not in programmes or link >= len(programmes[name].stages[0][0]):
-                raise ValueError(f"{place}: no <tlLogic> {name!r} has a link {link}")
-            if signal_at.setdefault(node.getID(), name) != name:
-                raise ValueError(f"{place}: two signals at one junction are not supported")
-            links[name][turn].append(link)
-
-    nodes = defaultdict(set)
-    for node, name in signal_at.items():
-        nodes[name].add(node)
-    return {
-        name: as_signal(programmes[name], own, driven.get(name, {}), nodes[name], begin)
-        for name, own in links.items()
-    }
-
-
-def _signal_notes(signals: Mapping[str, Signal], programmes: Mapping[str, Programme]) -> list[str]:
-    counts: Counter[str] = Counter()
-    for name, signal in signals.items():
-        programme = programmes[name]
-        findings = {
-            "are actuated, and keep their stated durations except inside SUMO": (
-                programme.logic.get("type", "static") != "static"
-            ),
-            "have one phase for vehicles, and turn red only under plan": len(signal.phases) == 1,
-            "have a stage for pedestrians or others alone, which only plan shows": (
-                skips_stages(programme, signal)
-            ),
-            "give a bus or other lane a green of its own, where here it goes with its neighbours": (
-                signal.settings["sumo"]["stranded"]
-            ),
-        }
-        counts.update(note for note, holds in findings.items() if holds)
-    return [f"{count:,} signals {note}" for note, count in counts.items()]
-
-
 def _right_of_way(
     conflicts: list[tuple[Connection, Connection]], programmes: Mapping[str, Programme]
 ) -> dict[Turn, set[Turn]]:
@@ -188,7 +111,7 @@ def _right_of_way(
     for connection, rival in conflicts:
         programme = programmes.get(connection.getTLSID())
         links = connection.getTLLinkIndex(), rival.getTLLinkIndex()
-        is_signalled = programme and 0 <= min(links) <= max(links) < len(programme.stages[0][0])
+        is_signalled = programme and all(map(programme.has_link, links))
         if connection.getFrom() != rival.getFrom() and not (
             programme and is_signalled and not gives_way(programme, *links)
         ):

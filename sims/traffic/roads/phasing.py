@@ -2,16 +2,16 @@
 
 import heapq
 from collections.abc import Mapping
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic.ctm import Network
 from fastcritic.kernels.traffic.detectors import MEASURES, SERVED, TRIBUTARY, Detectors
-from fastcritic.kernels.traffic.signals import MAX_PHASES
 from fastcritic.sims.traffic.roads.layout import OUTSIDE, Layout, lay_out, movements_by_turn
+from fastcritic.sims.traffic.roads.safety import greens
 from fastcritic.sims.traffic.roads.scenario import Junction, Scenario, Turn
 
 _ALWAYS_GREEN = 2**64 - 1
@@ -26,21 +26,21 @@ class Phasing(NamedTuple):
     leads: Array
     """For each group, the seconds from its end to the signal that watches it."""
     detectors: Detectors
+    waits: list[list[tuple[int, int]]]
+    """For each signal, the `green` and `home` of all that waits for a phase."""
 
 
-def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) -> Phasing:
-    """Phase each signal by the stages of its programme, or else by its first so many phases."""
+def make_phasing(scenario: Scenario, most_phases: int | None, left: frozenset[str]) -> Phasing:
+    """Phase each signal by its first so many phases, unless it is left on its programme."""
     layout = scenario.derived(lay_out)
     junctions = {
-        name: _by_stages(name, j)
-        if programmed and j.programme
-        else _by_first(scenario, name, j, most_phases)
+        name: j if name in left else _by_first(scenario, name, j, most_phases)
         for name, j in layout.signals.items()
     }
     movements, numbers = layout.network.movements.copy(), movements_by_turn(layout.turns)
     green: dict[Turn, int] = {}
-    homes: dict[Turn, int] = {}
-    served = []
+    homes: dict[Any, int] = {}
+    served, waits = [], []
     for name, junction in junctions.items():
         phases = [scenario.turns_named(name, phase) & numbers.keys() for phase in junction.phases]
         always = scenario.turns_named(name, junction.always_green) | set.intersection(*phases)
@@ -49,7 +49,18 @@ def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) 
             green |= {turn: green.get(turn, 0) | 1 << bit for turn in phase}
             served.append(sorted(m for turn in phase for m in numbers[turn]))
         green |= dict.fromkeys(always, _ALWAYS_GREEN)
-        homes |= _homes(phases)
+        # Crossings, and bus, tram and cycle lanes, wait like turns, though no traffic is in them.
+        links = (
+            [greens(state) for state in junction.sumo.states[: len(phases)]]
+            if junction.sumo
+            else []
+        )
+        waiting: list[set[Any]] = [
+            phase | (own - set.intersection(*links) if own else set())
+            for phase, own in zip_longest(phases, links)
+        ]
+        homes |= (own_homes := _homes(waiting))
+        waits.append(sorted({(_bits(waiting, one), home) for one, home in own_homes.items()}))
 
     def otherwise(source: str, target: str) -> int:
         return 0 if target != OUTSIDE and scenario.roads[source].end in junctions else _ALWAYS_GREEN
@@ -60,17 +71,11 @@ def make_phasing(scenario: Scenario, programmed: bool, most_phases: int | None) 
     detectors = _detectors(
         layout.network._replace(movements=movements), junctions, served, tributaries
     )
-    return Phasing(junctions, movements, leads, detectors)
+    return Phasing(junctions, movements, leads, detectors, waits)
 
 
-def _by_stages(name: str, junction: Junction) -> Junction:
-    """A programme spells out its own clearances, and nothing may cut it short."""
-    stages = junction.programme
-    if len(stages) > MAX_PHASES:
-        raise ValueError(f"junctions.{name}: its own plan has more than {MAX_PHASES} stages")
-    own = {"phases": [stage.green for stage in stages], "plan": [stage.seconds for stage in stages]}
-    free = {"clearance": 0, "min_green": 0, "max_red": np.inf, "order": "free"}
-    return junction.model_copy(update=own | free)
+def _bits(phases: list[set[Any]], member: Any) -> int:
+    return sum(1 << bit for bit, phase in enumerate(phases) if member in phase)
 
 
 def _by_first(scenario: Scenario, name: str, junction: Junction, count: int | None) -> Junction:
@@ -80,14 +85,17 @@ def _by_first(scenario: Scenario, name: str, junction: Junction, count: int | No
         raise ValueError(
             f"junctions.{name}: its first {count} phases leave out '{' > '.join(lost[0])}'"
         )
-    return junction.model_copy(
-        update={"phases": kept, "plan": junction.plan[:count], "programme": []}
-    )
+    links = [greens(state) for state in junction.sumo.states] if junction.sumo else []
+    if unserved := set().union(*links) - set().union(*links[:count]):
+        raise ValueError(
+            f"junctions.{name}: its first {count} phases leave out link {min(unserved)}"
+        )
+    return junction.model_copy(update={"phases": kept, "plan": junction.plan[:count]})
 
 
-def _homes(phases: list[set[Turn]]) -> dict[Turn, int]:
-    """Give each turn a phase that serves it, using few phases so that max_red forces few."""
-    homes: dict[Turn, int] = {}
+def _homes(phases: list[set[Any]]) -> dict[Any, int]:
+    """Give each turn or link a phase that serves it, using few so that max_red forces few."""
+    homes: dict[Any, int] = {}
     while any(phases):
         widest = max(phases, key=len)
         homes |= dict.fromkeys(widest, phases.index(widest))

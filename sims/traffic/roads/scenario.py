@@ -274,10 +274,12 @@ class Scenario(Element, CachedModel):
                 raise ValueError(f"junctions.{name}: no road leads to it")
             if fault := junction.fault():
                 raise ValueError(f"junctions.{name}: {fault}")
+            if junction.sumo:  # SUMO too keeps a turn that has no green waiting.
+                served |= {(source, target) for source, target, _ in junction.sumo.links}
             for names in (*junction.phases, junction.always_green):
                 served |= self.turns_named(name, names)
             for stage in junction.programme:
-                self.turns_named(name, stage.green)
+                self.turns_named(name, [*stage.green, *(stage.calls or ())])
             for turn, rivals in junction.give_way.items():
                 self.turns_named(name, [turn, *rivals])
         for name, road in self.roads.items():
