@@ -18,6 +18,7 @@ from fastcritic.plugins.gym_sim import from_gymnasium as from_gymnasium
 from fastcritic.policies.agent import Agent as Agent
 from fastcritic.policies.exporting import export as export
 from fastcritic.policies.readable import rules as rules
+from fastcritic.policies.sumo_controller import SumoController as SumoController
 from fastcritic.registry import catalogue as catalogue
 from fastcritic.runs.evaluation import evaluate as evaluate
 from fastcritic.runs.training import resume as resume, train as train

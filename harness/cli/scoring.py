@@ -36,7 +36,7 @@ def evaluate(
         threads: By default, one for each core.
         engine: `ctm`, our own model, or `sumo` for a scenario from a .sumocfg.
         export: Save the plan of fixed-time, webster or ga as a SUMO additional file.
-        force: Overwrite that file.
+        force: Overwrite that file, and SUMO's outputs from an earlier run.
         assignments: `NAME=VALUE` for the learner, `sim.NAME=VALUE` for the simulator. Repeatable.
         json: Print one JSON object.
     """

@@ -35,10 +35,14 @@ class Score(NamedTuple):
     diverged: bool = False
 
 
+def sizes_of(learner: Learner, saved: Saved) -> dict[str, int]:
+    return {label: len(saved[name]) for label, name in learner.sizes.items()}
+
+
 def as_score(row: Array, learner: Learner, saved: Saved, diverged: bool = False) -> Score:
     """Return the score in one `score_dtype` row."""
-    sizes = {label: len(saved[name]) for label, name in learner.sizes.items()}
-    return Score({name: row[name][0] for name in row.dtype.names or ()}, sizes, diverged)
+    means = {name: row[name][0] for name in row.dtype.names or ()}
+    return Score(means, sizes_of(learner, saved), diverged)
 
 
 class OwnEngine:

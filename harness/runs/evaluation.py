@@ -30,8 +30,6 @@ from fastcritic.traffic.controlling import check_export, export_plan, tuned_cont
 from fastcritic.traffic.sumo.engine import SumoEngine
 from fastcritic.traffic.sumo.programmes import sumo_source
 
-_ENGINES: dict[str, type[OwnEngine | SumoEngine]] = {"ctm": OwnEngine, "sumo": SumoEngine}
-
 
 class _Request(BaseModel):
     episodes: Count
@@ -39,6 +37,7 @@ class _Request(BaseModel):
     seeds: SeedCount
     threads: int
     engine: Literal["ctm", "sumo"]
+    force: bool
 
 
 def evaluate(
@@ -71,7 +70,9 @@ def evaluate(
     given = {"episodes": episodes, "seed": seed, "seeds": seeds}
     defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}
     chosen = {name: defaults[name] if value is None else value for name, value in given.items()}
-    request = validated(_Request, chosen | {"threads": thread_count(threads), "engine": engine})
+    request = validated(
+        _Request, chosen | {"threads": thread_count(threads), "engine": engine, "force": force}
+    )
     if engine == "sumo":
         sumo_source(simulator)
     if export is not None:
@@ -123,7 +124,8 @@ def _score(
     names, first = score_dtype(sim).names or (), min(statuses)
     unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(learner.sizes)
     entries = {n: seed_entry(n, status, unscored, **no_sizes) for n, status in statuses.items()}
-    engine = _ENGINES[request.engine](sim, learner)
+    is_own = request.engine == "ctm"
+    engine = OwnEngine(sim, learner) if is_own else SumoEngine(sim, learner, request.force)
     states = (state_of(number) for number in usable)
     seeds = [request.seed + number - first for number in usable]
     started = time.perf_counter()
@@ -135,7 +137,9 @@ def _score(
     seconds = time.perf_counter() - started
     lengths = [entry["eval_steps"] for entry in entries.values() if entry["eval_steps"] is not None]
     steps, episodes = round(sum(lengths) * request.episodes), len(lengths) * request.episodes
-    runs = list(entries.values())
+    # SUMO adds figures of its own, and some only for a seed that had buses, say.
+    keys = dict.fromkeys(key for entry in entries.values() for key in entry)
+    runs = [keys | entry for entry in entries.values()]
     return Report(
         sim.label, learner.name, steps, episodes, seconds, runs, None, sim.totals(episodes)
     )

@@ -3,6 +3,8 @@
 import json
 import subprocess
 from pathlib import Path
+from statistics import fmean
+from xml.etree import ElementTree
 
 import sumo
 
@@ -56,17 +58,28 @@ def sumo_tool(name, *arguments):
     subprocess.run([Path(sumo.SUMO_HOME, "bin", name), *arguments], check=True, capture_output=True)
 
 
-def write_crossroads(*options):
-    """Write net.xml: a signal "c" with arms such as n_in and n_out."""
-    nodes = [f'<node id="{arm}" x="{x}" y="{y}"/>' for arm, (x, y) in ARMS.items()]
+def sumo_alone(*options):
+    """Return the count and the mean travel time of a plain run of the `sumo` program."""
+    everyone = "--tripinfo-output.write-unfinished", "--tripinfo-output.write-undeparted"
+    output = "--tripinfo-output", "alone.xml", "--time-to-teleport", "-1"
+    sumo_tool("sumo", "-c", "town.sumocfg", *output, *everyone, *options)
+    trips = ElementTree.parse("alone.xml").findall("tripinfo")
+    times = [float(trip.get("duration")) + float(trip.get("departDelay")) for trip in trips]
+    return len(trips), fmean(times)
+
+
+def write_crossroads(*options, more=("", ""), types=None):
+    """Write net.xml: a signal "c" with arms such as n_in and n_out, and `more` nodes and edges."""
+    kinds = dict.fromkeys(ARMS, "") | {arm: f'type="{kind}"' for arm, kind in (types or {}).items()}
+    nodes = [f'<node id="{arm}" x="{x}" y="{y}" {kinds[arm]}/>' for arm, (x, y) in ARMS.items()]
     nodes.append('<node id="c" x="0" y="0" type="traffic_light"/>')
     edges = [
         f'<edge id="{arm}_{way}" from="{start}" to="{end}" numLanes="2" speed="13.89"/>'
         for arm in ARMS
         for way, start, end in (("in", arm, "c"), ("out", "c", arm))
     ]
-    Path("nodes.xml").write_text(f"<nodes>{''.join(nodes)}</nodes>")
-    Path("edges.xml").write_text(f"<edges>{''.join(edges)}</edges>")
+    Path("nodes.xml").write_text(f"<nodes>{''.join(nodes)}{more[0]}</nodes>")
+    Path("edges.xml").write_text(f"<edges>{''.join(edges)}{more[1]}</edges>")
     inputs = "-n", "nodes.xml", "-e", "edges.xml"
     sumo_tool("netconvert", *inputs, "--no-turnarounds", "-o", "net.xml", *options)
 

@@ -3,8 +3,6 @@
 import csv
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -46,10 +44,8 @@ def test_cityflow_sets(reference):
 
 @pytest.mark.parametrize("reference", references("sumo"))
 def test_sumo_sets(reference):
-    # SUMO repeats itself exactly only in a process that has not run it before.
-    options = "--controller", "plan", "--engine", "sumo", "--json"
-    command = sys.executable, "-m", "fastcritic", "evaluate", path_of(reference), *options
-    here, (inside,) = under_plan(reference), json.loads(subprocess.check_output(command))["runs"]
+    here = under_plan(reference)
+    (inside,) = fastcritic.evaluate(path_of(reference), controller="plan", engine="sumo").runs
     assert here["vehicles"] == inside["vehicles"] == int(reference["vehicles"])
     assert here["travel_time"] == approx(float(reference["plan_travel_time"]), rel=0.25)
     for name in "travel_time", "delay":

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from city_files import CROSS_FLOWS, sumo_tool, write_config, write_crossroads
+from city_files import CROSS_FLOWS, sumo_alone, sumo_tool, write_config, write_crossroads
 from pytest import approx
 
 import fastcritic
@@ -17,16 +17,6 @@ TRIP = 'from="n_in" to="s_out"'
 
 def scored(config, controller="plan", **options):
     return fastcritic.evaluate(config, controller=controller, **options).runs[0]
-
-
-def sumo_alone(*options):
-    """Return the count and the mean travel time of a plain run of the `sumo` program."""
-    everyone = "--tripinfo-output.write-unfinished", "--tripinfo-output.write-undeparted"
-    output = "--tripinfo-output", "alone.xml", "--time-to-teleport", "-1"
-    sumo_tool("sumo", "-c", "town.sumocfg", *output, *everyone, *options)
-    trips = ElementTree.parse("alone.xml").findall("tripinfo")
-    times = [float(trip.get("duration")) + float(trip.get("departDelay")) for trip in trips]
-    return len(trips), np.mean(times)
 
 
 @pytest.mark.parametrize(

@@ -1,96 +1,90 @@
-"""Reading SUMO's vehicles into the fields that the cell model's own detectors fill."""
+"""Matching SUMO's lanes to ours, and following what each of its vehicles loses on them."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from fastcritic.kernels import TrafficState
+from fastcritic.kernels.compiler.jit import Array
+from fastcritic.kernels.traffic.sightings import SEEN_LANE
 from fastcritic.sims import Traffic
 
-# Below this share of its road's speed a vehicle counts as partly stopped. Cells know no gradual
-# start, so a vehicle that has pulled well away must not count.
-_MOVING_SHARE = 0.5
+Ask = Callable[..., Any]
+"""Makes a request of a `worker.Session`."""
 
 
-class _Lane(NamedTuple):
-    road: int
-    group: int
-    reach: float
-    """The metres from its start to the end of its road."""
-    speed: float
+def watch_lanes(ask: Ask, sim: Traffic, with_exits: bool = False) -> Array:
+    """Have SUMO number the lanes that our detectors cover, and return their `SEEN_LANE` records.
+
+    Detectors know each vehicle's lane, place and speed, but not where it will turn. So a lane goes
+    to the group with its turns, and one inside a junction starts the next road.
+    """
+    layout, network = sim.layout, sim.layout.network
+    numbers = {name: r for r, name in enumerate(layout.roads)}
+    edge_of = ask("each", "lane.getEdgeID", ask("call", "lane.getIDList"))
+    if lacking := sorted(numbers.keys() - edge_of.values()):
+        raise ValueError(f"SUMO's network has no edge {lacking[0]!r}, so it is not the scenario's")
+    names = [lane for lane, edge in edge_of.items() if edge in numbers or edge.startswith(":")]
+    links, lengths = (ask("each", f"lane.{getter}", names) for getter in ("getLinks", "getLength"))
+    spans = network.groups[["first_movement", "end_movement"]].tolist()
+    targets = [{target for _, target in layout.turns[first:end]} for first, end in spans]
+    groups = network.roads[["first_group", "end_group"]].tolist()
+
+    lanes = {}
+    for lane in names:
+        if (r := numbers.get(edge_of[lane])) is not None:
+            own = {edge_of[link[0]] for link in links[lane]}
+            fits = ((len(targets[g] & own), -len(targets[g] - own), g) for g in range(*groups[r]))
+            if (group := max(fits)[2]) < network.approaches or with_exits:
+                lanes[lane] = group, r, lengths[lane], sim.scenario.road(edge_of[lane]).speed / 3.6
+    for lane in names:
+        after = links[lane][0][0] if lane.startswith(":") and links[lane] else ":"
+        if not after.startswith(":") and after in lanes:
+            group, r, reach, speed = lanes[after]
+            lanes[lane] = group, r, reach + lengths[lane], speed
+    ask("watch", list(lanes))
+    return np.array([(len(network.groups), -1, 0, 1), *lanes.values()], SEEN_LANE)
 
 
-class SumoDetectors:
-    """They know where each vehicle is and how fast it goes, but not where it will turn."""
+class Census:
+    """Charges each vehicle's loss of time to the group that it is on, and finds the longest."""
 
-    def __init__(self, sumo: Any, sim: Traffic) -> None:
-        self._sumo, self._sim = sumo, sim
-        self._lanes = _match_lanes(sumo, sim)
-        roads, groups = sim.layout.roads, sim.layout.network.groups
-        starts = np.flatnonzero(sim.timetable.starting.any(axis=0))
-        self._entries = {roads[groups["road"][group]]: group for group in starts}
-        self._seen: dict[str, tuple[int, float, float]] = {}
-        """Each vehicle's road, its loss of time when it entered that, and its loss so far."""
-        self._read_at = 0
+    def __init__(self, state: TrafficState, lanes: Array) -> None:
+        self._state, self._lanes, groups = state, lanes, state.network.groups
+        self._places = groups["block"].astype(int), groups["column"].astype(int)
+        self._tracks, self._known = np.zeros((3, 0)), 0
+        """By vehicle: its road, its loss of time when it entered that, and its loss so far."""
 
-    def read(self, state: TrafficState) -> None:
-        """Bring the chains' readings, and the longest wait, up to the state's time."""
-        vehicles, network, totals = self._sumo.vehicle, state.network, state.totals[0]
-        rows, seen = [], {}
-        for name in vehicles.getIDList():
-            lane, loss = self._lanes.get(vehicles.getLaneID(name)), vehicles.getTimeLoss(name)
-            road = lane.road if lane else -1
-            was_on, at_entry, before = self._seen.get(name) or (
-                road,
-                -vehicles.getDepartDelay(name),
-                0,
-            )
-            seen[name] = road, at_entry if road == was_on else before, loss
-            if lane:
-                away = (lane.reach - vehicles.getLanePosition(name)) / lane.speed
-                pace = vehicles.getSpeed(name) / lane.speed
-                rows.append((lane.group, away, pace, loss - before, loss - seen[name][1]))
-        self._seen = seen
-
-        group, away, pace, lost, wait = np.array(rows).reshape(-1, 5).T
-        group, near_seconds = group.astype(int), self._sim.near
-        away += self._sim.phasing.leads[group]
-        moving, is_near = np.minimum(pace / _MOVING_SHARE, 1), away < near_seconds
-        places = network.groups["block"], network.groups["column"]
-        readings = {"near": is_near, "far": away < 2 * near_seconds, "moving": is_near * moving}
-        for field, values in (readings | {"stopped": 1 - moving, "content": None}).items():
-            network.chains[field][places] = np.bincount(group, values, len(network.groups))
-
-        waited = np.zeros(len(network.groups))
-        for road, entry in self._entries.items():
-            waited[entry] = len(self._sumo.edge.getPendingVehicles(road))
-        network.chains["waited"][places] += waited * (totals["time"] - self._read_at)
-        network.chains["delay"][places] += np.bincount(group, lost, len(network.groups))
-        totals["longest_wait"] = wait[group < network.approaches].max(
-            initial=totals["longest_wait"]
+    def take(self, counted: bytes, waits: list[float]) -> None:
+        """Take each vehicle's number, lane and loss, and how long the new ones waited to start."""
+        vehicle, lane, loss = unpacked(counted)
+        group, road, network = (
+            self._lanes["group"][lane],
+            self._lanes["road"][lane],
+            self._state.network,
         )
-        self._read_at = totals["time"]
+        self._tracks = with_room(self._tracks, self._known + len(waits))
+        roads, at_entry, so_far = self._tracks
+        if waits:
+            new = slice(self._known, self._known + len(waits))
+            roads[new], at_entry[new] = road[vehicle >= self._known], np.negative(waits)
+            self._known += len(waits)
+        before = so_far[vehicle]
+        entry = at_entry[vehicle] = np.where(roads[vehicle] == road, at_entry[vehicle], before)
+        roads[vehicle], so_far[vehicle] = road, loss
+
+        lost = np.bincount(group, loss - before, len(network.groups) + 1)
+        network.chains["delay"][self._places] += lost[:-1]
+        longest = self._state.totals["longest_wait"]
+        longest[0] = (loss - entry)[group < network.approaches].max(initial=longest[0])
 
 
-def _match_lanes(sumo: Any, sim: Traffic) -> dict[str, _Lane]:
-    """Give each lane the group with its turns. A lane inside a junction starts the next road."""
-    layout, lanes = sim.layout, {}
-    for r, name in enumerate(layout.roads):
-        road, speed = layout.network.roads[r], sim.scenario.road(name).speed / 3.6
-        targets = {
-            g: {
-                target
-                for _, target in layout.turns[group["first_movement"] : group["end_movement"]]
-            }
-            for g in range(road["first_group"], road["end_group"])
-            for group in [layout.network.groups[g]]
-        }
-        for lane in (f"{name}_{n}" for n in range(sumo.edge.getLaneNumber(name))):
-            own = {sumo.lane.getEdgeID(link[0]) for link in sumo.lane.getLinks(lane)}
-            _, _, group = max((len(t & own), -len(t - own), g) for g, t in targets.items())
-            lanes[lane] = _Lane(r, group, sumo.lane.getLength(lane), speed)
-    for lane in sumo.lane.getIDList():
-        links = sumo.lane.getLinks(lane) if lane.startswith(":") else ()
-        if links and not links[0][0].startswith(":") and (onto := lanes.get(links[0][0])):
-            lanes[lane] = onto._replace(reach=onto.reach + sumo.lane.getLength(lane))
-    return lanes
+def unpacked(counted: bytes) -> tuple[Array, Array, Array]:
+    vehicle, lane, loss = np.frombuffer(counted).reshape(3, -1)
+    return vehicle.astype(int), lane.astype(int), loss
+
+
+def with_room(table: Array, columns: int) -> Array:
+    """Return a table, widened with zeros if it has fewer columns."""
+    return table if table.shape[1] >= columns else np.pad(table, ((0, 0), (0, columns)))

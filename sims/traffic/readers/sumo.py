@@ -74,7 +74,8 @@ def read_sumo(path: Path) -> dict[str, Any]:
     with blaming(path):
         scenario = as_scenario(City(path.stem, seconds, *parts, known_until, notes))
     # SUMO looks for a linked configuration's files beside the link, so that must not be resolved.
-    return scenario | {"sumo": {"config": str(path.absolute()), "begin": config.begin}}
+    source = {"config": str(path.absolute()), "begin": config.begin, "is_sorted": not run.unsorted}
+    return scenario | {"sumo": source}
 
 
 def _check_length(path: Path, seconds: float) -> None:

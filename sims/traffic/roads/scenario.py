@@ -92,6 +92,8 @@ class Trips(Element):
 class SumoSource(Element):
     config: str
     begin: float
+    is_sorted: bool = False
+    """Whether its vehicles are known to be in order, so that SUMO may read them as it goes."""
 
 
 class Defaults(RoadDefaults, Timing):

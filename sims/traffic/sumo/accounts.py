@@ -1,7 +1,7 @@
 """Reading what SUMO writes about a run. Times are seconds from the configuration's begin."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -54,10 +54,10 @@ class RoadCount(NamedTuple):
     loss: float
 
 
-def read_trips(path: Path, begin: float, now: float) -> tuple[list[Trip], list[float]]:
+def read_trips(paths: Iterable[Path], begin: float, now: float) -> tuple[list[Trip], list[float]]:
     """Return the trip of every vehicle that was due, and the delay of everyone who walked."""
     trips, walkers = [], []
-    for row in elements(path, "tripinfo", "personinfo"):
+    for row in (row for path in paths for row in elements(path, "tripinfo", "personinfo")):
         if row.tag == "personinfo":
             # An unfinished walk has no loss yet, but it has its waits.
             walks = [walk for walk in row.iter("walk") if seconds(walk, "depart") >= 0]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
+from fastcritic.sims.traffic.sumo.accounts import Trip, read_trips, side_scores
 from fastcritic.sims.traffic.sumo.config import OUTPUT_OPTION, XML_OPTIONS, Config
 from fastcritic.sims.traffic.sumo.process import Sumo
 
@@ -15,7 +16,7 @@ from fastcritic.sims.traffic.sumo.process import Sumo
 _DROPPED = re.compile(
     r"time-to-teleport.*|max-num-teleports|max-depart-delay|device\.tripinfo\..*|mesosim|random"
     r"|threads|device\.rerouting\.threads|remote-port|num-clients|language|save-(?!state).*"
-    r"|output\.format|output-prefix|personinfo-output"
+    r"|output\.format|output-prefix"
 )
 _REPORTING = re.compile(
     r".*-output\..*|save-state\..*|output[-.].*|precision|human-readable-time|verbose"
@@ -49,7 +50,12 @@ class Launch:
         # Should a quiet run write something that we did not foresee, it still replaces nothing.
         self._prefix = prefix or f"{sumo.scratch.name}."
         self._ours, self._options = Element("additional"), dict[str, Any](_COUNTING)
-        self.ask_for("tripinfo-output")
+        self.trip_outputs = ["tripinfo-output"]
+        """We need these ourselves, so the user gets copies."""
+        if prefix and "personinfo-output" in config.options:
+            self.trip_outputs.append("personinfo-output")
+        for option in self.trip_outputs:
+            self.ask_for(option)
 
     def ask_for(self, option: str, **details: Any) -> None:
         """Have one of SUMO's outputs written for us. Underscores stand for hyphens."""
@@ -83,6 +89,15 @@ class Launch:
         given |= {option: ",".join(map(str, files)) for option, files in lists.items() if files}
         chosen = {**given, **self._options, **options, "output-prefix": self._prefix}
         self._sumo.call("simulation.load", [f"--{name}={value}" for name, value in chosen.items()])
+
+    def close(self) -> tuple[list[Trip], dict[str, float]]:
+        """End the simulation. Return its trips, and `side_scores`."""
+        sumo = self._sumo
+        classes = sumo.each("vehicletype.getVehicleClass", sumo.call("vehicletype.getIDList"))
+        now = sumo.call("simulation.getTime")
+        sumo.call("simulation.close")
+        trips, walks = read_trips(map(self.written, self.trip_outputs), self._config.begin, now)
+        return trips, side_scores(trips, walks, classes)
 
     def _staged(self, file: Path) -> Path | None:
         """Return an edited copy of a file, if SUMO must not see all that it says."""

@@ -140,11 +140,9 @@ def _run(config: Config, unsorted: int) -> PlanRun:
         driving = set(sumo.call("vehicle.getIDList"))
         waiting = [name for name in sumo.call("vehicle.getLoadedIDList") if name not in driving]
         noted, routes, walkers = sumo.ask("recorded", waiting)
-        classes = sumo.each("vehicletype.getVehicleClass", sumo.call("vehicletype.getIDList"))
         now = sumo.call("simulation.getTime")
-        sumo.call("simulation.close")
+        trips, side_scores = launch.close()
 
-        trips, walks = accounts.read_trips(launch.written("tripinfo-output"), begin, now)
         routes |= accounts.read_routes(launch.written("vehroute-output"))
         vehicles = [
             Vehicle(trip, VehicleType(*traits), _driven(routes[trip.name][first:], trip))
@@ -158,7 +156,7 @@ def _run(config: Config, unsorted: int) -> PlanRun:
             seconds=seconds,
             step_length=time("step-length", config.options.get("step-length", "1")),
             lateral_resolution=float(config.options.get("lateral-resolution", -1)),
-            scores=_scores(trips) | accounts.side_scores(trips, walks, classes),
+            scores=_scores(trips) | side_scores,
             vehicles=vehicles,
             roads=accounts.read_road_counts(launch.written("edgeData")),
             stops=list(_stops(launch, begin, now)),

@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -65,12 +65,10 @@ class Sumo:
         return self._exchange(pickle.dumps(request))
 
     def call(self, name: str, *arguments: Any) -> Any:
-        """Return what one of libsumo's functions does, such as "lane.getLength"."""
         return self.ask("call", name, *arguments)
 
-    def each(self, name: str, names: Any) -> dict[str, Any]:
-        """Return what one of libsumo's functions gives for each of these names."""
-        return dict(zip(names, self.ask("each", name, list(names)), strict=True))
+    def each(self, name: str, names: Iterable[str]) -> dict[str, Any]:
+        return self.ask("each", name, list(names))
 
     def messages(self) -> str:
         """Return the warnings and errors so far."""

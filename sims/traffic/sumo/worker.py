@@ -8,22 +8,37 @@ import operator
 import os
 import pickle
 import sys
+from array import array
 from collections import defaultdict
+from collections.abc import Iterable
+from itertools import compress, count, repeat
 from typing import Any, BinaryIO
 
-VEHICLE_GETTERS = (
+_VEHICLE_GETTERS = (
     *("getVehicleClass", "getLength", "getMinGap", "getMaxSpeed", "getAccel", "getDecel"),
     *("getTau", "getImperfection", "getSpeedFactor"),
 )
 
+Changes = list[tuple[float, dict[str, str]]]
+
+
+def _packed(*columns: Iterable[float]) -> bytes:
+    rows: list[float] = []
+    for column in columns:
+        rows += column
+    return array("d", rows).tobytes()
+
 
 class Session:
-    """Each public method is a request."""
+    """Each public method is a request. `sumo` is libsumo, or a connection of TraCI's."""
 
     def __init__(self, sumo: Any) -> None:
         self._sumo = sumo
         self._vehicles: dict[str, tuple[int, list[Any]]] = {}
         self._walkers: defaultdict[str, list[list[float]]] = defaultdict(list)
+        self._lanes: defaultdict[str, int] = defaultdict(int)
+        self._numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        self._lane_of: dict[str, str] = {}
 
     def enter(self, folder: str, environment: dict[str, str], output: str, errors: str) -> None:
         os.chdir(folder)
@@ -32,10 +47,56 @@ class Session:
             os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
 
     def call(self, name: str, *arguments: Any) -> Any:
+        """Return what one of SUMO's functions does, such as "lane.getLength"."""
         return operator.attrgetter(name)(self._sumo)(*arguments)
 
-    def each(self, name: str, names: list[str]) -> list[Any]:
-        return list(map(operator.attrgetter(name)(self._sumo), names))
+    def each(self, name: str, names: list[str]) -> dict[str, Any]:
+        return dict(zip(names, map(operator.attrgetter(name)(self._sumo), names), strict=True))
+
+    def watch(self, lanes: list[str]) -> None:
+        """Number these lanes from 1. Any other is lane 0."""
+        self._lanes.update(zip(lanes, count(1)))
+
+    def advance(self, changes: Changes, until: float, *readings: bool) -> tuple[Any, ...]:
+        """Run on, making each change of the signals at its time, and then `read`."""
+        step, show = self._sumo.simulationStep, self._sumo.trafficlight.setRedYellowGreenState
+        for time, states in changes:
+            if time > self._sumo.simulation.getTime():
+                step(time)
+            for name, state in states.items():
+                show(name, state)
+        step(until)
+        return self.read(*readings)
+
+    def read(self, sightings: bool, census: bool, survey: bool) -> tuple[Any, ...]:
+        """Return what `sight_vehicles`, `Census` and `Sample` take, each only if it is wanted."""
+        vehicle = self._sumo.vehicle
+        names = vehicle.getIDList()
+        on = list(map(vehicle.getLaneID, names))
+        lanes = list(map(self._lanes.__getitem__, on))
+        seen = counted = surveyed = None
+        if sightings:
+            watched = list(compress(names, lanes))
+            seen = _packed(
+                filter(None, lanes),
+                map(vehicle.getLanePosition, watched),
+                map(vehicle.getSpeed, watched),
+            )
+        if census or survey:
+            known, numbers = len(self._numbers), list(map(self._numbers.__getitem__, names))
+            new = compress(names, map(operator.ge, numbers, repeat(known)))
+            rows = _packed(numbers, lanes, map(vehicle.getTimeLoss, names))
+            counted = rows, list(map(vehicle.getDepartDelay, new))
+        if survey:
+            moved = map(operator.ne, on, map(self._lane_of.get, names))
+            ahead = {
+                self._numbers[name]: [signal[:3] for signal in vehicle.getNextTLS(name)]
+                for name in compress(names, moved)
+            }
+            self._lane_of = dict(zip(names, on, strict=True))
+            places = _packed(map(vehicle.getLanePosition, names), map(vehicle.getSpeed, names))
+            surveyed = places, ahead
+        return seen, counted, surveyed
 
     def record(self, until: float, crossings: set[str], most: int) -> tuple[Any, int, int]:
         """Run on, noting each vehicle that sets off and when each crossing has someone on it.
@@ -79,7 +140,7 @@ class Session:
 
     def _note(self, name: str) -> None:
         vehicle = self._sumo.vehicle
-        traits = [getattr(vehicle, getter)(name) for getter in VEHICLE_GETTERS]
+        traits = [getattr(vehicle, getter)(name) for getter in _VEHICLE_GETTERS]
         self._vehicles[name] = max(vehicle.getRouteIndex(name), 0), traits
 
 
