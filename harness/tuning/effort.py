@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 from fastcritic.core.plan import Plan
 
-FINALISTS = 4
+AVERAGED = 8, 3, 1
+"""Beside the centre of the search, each finalist is the average of this many best trials."""
+FINALISTS = 1 + len(AVERAGED)
 
 # Seconds on one core.
 _SEARCH, _FINAL, _CHECK = 100, 32, 48
 _TRIAL, _LONGEST_RUN = 1, 4
 _LEAST_CHECK_SEEDS, _MOST_CHECK_SEEDS = 6, 100
-_LEAST_TRIALS, _MOST_TRIALS, _MOST_TRIAL_SEEDS = 16, 400, 4
+_LEAST_TRIALS, _MOST_TRIALS, _MOST_TRIAL_SEEDS = 16, 1000, 4
+_LEAST_GENERATION, _MOST_GENERATION, _GENERATIONS = 8, 32, 30
 
 
 class Stage(NamedTuple):
@@ -32,6 +35,11 @@ class Effort(NamedTuple):
     check: Stage
 
     @property
+    def generation(self) -> int:
+        """How many trials run side by side. More are less easily trapped, but take fewer steps."""
+        return min(max(self.trials // _GENERATIONS, _LEAST_GENERATION), _MOST_GENERATION)
+
+    @property
     def closing_seconds(self) -> float:
         return FINALISTS * self.final.seconds + 2 * self.check.seconds
 
@@ -42,7 +50,7 @@ def usual_seconds(plan: Plan) -> float:
     return steps * plan.sim.spaces.agents * plan.sim.decision_seconds
 
 
-def share_out(plan: Plan, run_seconds: float, may_shorten: bool) -> Effort:
+def share_out(plan: Plan, run_seconds: float, may_shorten: bool, trials: int | None) -> Effort:
     """Fit the stages into the time, if a seed of the plan takes `run_seconds`."""
 
     def stage(longest: float, seconds: float, least_seeds: int, most_seeds: int) -> Stage:
@@ -52,8 +60,9 @@ def share_out(plan: Plan, run_seconds: float, may_shorten: bool) -> Effort:
         seeds = min(max(round(seconds / each), least_seeds), most_seeds)
         return Stage(length, seeds, seeds * each)
 
-    trial = stage(_TRIAL, _TRIAL, 1, _MOST_TRIAL_SEEDS)
+    each = stage(_TRIAL, 0, 1, 1).seconds
+    trials = trials or min(max(round(_SEARCH / each), _LEAST_TRIALS), _MOST_TRIALS)
+    trial = stage(_TRIAL, min(_SEARCH / trials, _TRIAL), 1, _MOST_TRIAL_SEEDS)
     final = stage(_LONGEST_RUN, _FINAL / FINALISTS, 1, _MOST_CHECK_SEEDS // 2)
     check = stage(_LONGEST_RUN, _CHECK / 2, _LEAST_CHECK_SEEDS, _MOST_CHECK_SEEDS)
-    trials = min(max(round(_SEARCH / trial.seconds), _LEAST_TRIALS), _MOST_TRIALS)
     return Effort(trials, trial, final, check)

@@ -28,14 +28,15 @@ from fastcritic.support.checks import check_ending, check_output, unknown
 from fastcritic.support.files import write_file
 from fastcritic.support.progress import progress_bar
 from fastcritic.support.workers import thread_count
-from fastcritic.tuning.effort import FINALISTS, Effort, Stage, share_out, usual_seconds
+from fastcritic.tuning.effort import AVERAGED, FINALISTS, Effort, Stage, share_out, usual_seconds
 from fastcritic.tuning.space import SearchSpace
 from fastcritic.tuning.trials import Settings, Trials
 from fastcritic.tuning.verdict import Tuning, is_better
 
 _SECONDS_ON_TWO_CORES = 112
 """Starting Python and stopping the trials take the rest of two minutes."""
-_GENERATION, _FIRST_SPREAD = 8, 0.2
+_FIRST_SPREAD = 0.2
+"""The deviation of the first trials from the start, as a share of each range."""
 # Above the seeds that people train on, and above a study's fresh ones.
 _FIRST_SEED, _SEEDS_OF_A_SEARCH = 2 * 10**9, 10**7
 _MOST_TRIALS, _MOST_SEARCHES = 10**6, 10**9
@@ -82,8 +83,7 @@ def tune(
     may_shorten = episodes is None and steps is None
     seconds = 2 * _SECONDS_ON_TWO_CORES / min(threads, 2)
     deadline = started + seconds if may_shorten and trials is None else math.inf
-    effort = share_out(plan, _run_seconds(plan, threads, deadline), may_shorten)
-    effort = effort._replace(trials=trials or effort.trials)
+    effort = share_out(plan, _run_seconds(plan, threads, deadline), may_shorten, trials)
     runs = effort.trials * effort.trial.seeds + FINALISTS * effort.final.seeds
     with progress_bar(runs + 2 * effort.check.seeds, progress, "run") as advance:
         bench = Trials(plan, threads, advance, deadline)
@@ -167,23 +167,24 @@ def _search(
     padding = max(2 - len(space.axes), 0)
     start = np.append(space.start, [0.5] * padding)
     bounds = np.vstack([space.bounds, *[(0, 1)] * padding])
-    optimiser = CMA(start, _FIRST_SPREAD, bounds, seed=seed, population_size=_GENERATION)
+    size = effort.generation
+    optimiser = CMA(start, _FIRST_SPREAD, bounds, seed=seed, population_size=size)
     points, merits, began = list[Array](), list[Array](), time.monotonic()
     while len(points) < effort.trials:
-        generation = [optimiser.ask() for _ in range(min(_GENERATION, effort.trials - len(points)))]
+        generation = [optimiser.ask() for _ in range(min(size, effort.trials - len(points)))]
         tried = [bench.shortened(space.settings(point), effort.trial) for point in generation]
         scores = bench.scores(tried, effort.trial)
         points += generation
         merits += list(scores)
-        if len(generation) == _GENERATION:  # By ranks, which a failure's -inf has too.
+        if len(generation) == size:  # By ranks, which a failure's -inf has too.
             optimiser.tell([(generation[n], rank) for rank, n in enumerate(_ranking(scores))])
         pace = (time.monotonic() - began) / (len(points) * effort.trial.seconds)
-        to_come = _GENERATION * effort.trial.seconds + effort.closing_seconds
+        to_come = size * effort.trial.seconds + effort.closing_seconds
         if time.monotonic() + pace * to_come > bench.deadline:
             break
     best = np.array(points)[_ranking(np.array(merits))]
     # One trial may have been lucky, and an average of good ones is often better than any of them.
-    finalists = [optimiser.mean, best[:_GENERATION].mean(axis=0), *best[: FINALISTS - 2]]
+    finalists = [optimiser.mean, *(best[:count].mean(axis=0) for count in AVERAGED)]
     return [space.settings(point) for point in finalists], len(points)
 
 

@@ -106,7 +106,7 @@ def test_a_place_and_its_value_agree(ends, place):
 
 def test_long_runs_are_shortened_to_fit_and_a_given_length_is_not():
     plan = search._starting_plan(CAR, None, None, None, None, 10**7, 0)
-    fitted, given = (effort.share_out(plan, 10, may_shorten) for may_shorten in (True, False))
+    fitted, given = (effort.share_out(plan, 10, may_shorten, None) for may_shorten in (True, False))
     assert (fitted.trial.length, fitted.check.length) == (10**6, 4 * 10**6)
     assert fitted.trials * fitted.trial.seconds + fitted.closing_seconds <= 190
     assert given.trial.length == given.check.length == 10**7
