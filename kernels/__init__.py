@@ -133,6 +133,13 @@ from .networks.mlp import (
     sgd_step as sgd_step,
     squash as squash,
 )
+from .networks.mlp_weights import (
+    Weights as Weights,
+    network_from as network_from,
+    network_weights as network_weights,
+    new_hidden as new_hidden,
+    new_network as new_network,
+)
 from .networks.ppo import PpoState as PpoState
 from .traffic.controllers import (
     ControllerState as ControllerState,

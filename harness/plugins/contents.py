@@ -21,8 +21,8 @@ from typing import Any
 
 import numpy as np
 
+from fastcritic.kernels.compiler.generics import GENERICS
 from fastcritic.kernels.compiler.jit import is_library
-from fastcritic.kernels.core.protocol import GENERICS
 
 Members = Iterable[tuple[object, Any]]
 

@@ -14,11 +14,11 @@ from pydantic import Field, JsonValue, model_validator
 from fastcritic import sims
 from fastcritic.gym_ids import register_ids
 from fastcritic.kernels import TRUNCATED, Spaces
-from fastcritic.kernels.core.hosted import HostedState, new_hosted
+from fastcritic.kernels.core.hosted import HostedState, making_a_host, new_hosted
 from fastcritic.plugins.classes import import_code
 from fastcritic.plugins.gym_host import GymHost, has_time_limit
 from fastcritic.plugins.gym_spaces import read_spaces, with_usual_ranges
-from fastcritic.plugins.probe import run_probe
+from fastcritic.plugins.probe import run_probe, warn_if_unseeded
 from fastcritic.plugins.spaces import StoredSpaces, check_spaces
 from fastcritic.sims import Simulator
 from fastcritic.sims.base import given_settings
@@ -155,6 +155,7 @@ def from_gymnasium(
         values |= {"found": sim.counterpart.spaces, "is_altered": is_altered}
     else:
         probe = run_probe(sim)
+        warn_if_unseeded(sim, probe)
         values["found"] = with_usual_ranges(spaces, bounds, probe.observations[:, 0])
         if not (is_limited or TRUNCATED in probe.outcomes):
             values["max_steps"] = _USUAL_LIMIT
@@ -198,7 +199,8 @@ def _make(id: str, options: Mapping[str, Any]) -> Any:
     if _OBJECT_MARK in id and id not in _MAKERS:
         raise ValueError(f"{id} is gone with its process; pass it to `train` again, with `init`")
     try:
-        env = _MAKERS.get(id, functools.partial(gymnasium.make, id))(**options)
+        with making_a_host():
+            env = _MAKERS.get(id, functools.partial(gymnasium.make, id))(**options)
     except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
         hint = "If a module of yours registers it, add `--import MODULE`"
         raise ValueError(f"{GYM_PREFIX}{id}: {error} {hint}") from error

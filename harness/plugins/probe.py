@@ -4,21 +4,22 @@ import contextlib
 import functools
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastcritic import kernels
 from fastcritic.kernels import RUNNING, TERMINATED, TRUNCATED, Exchange, Spaces
+from fastcritic.kernels.compiler.generics import implementation
 from fastcritic.kernels.compiler.jit import Array, is_library
-from fastcritic.kernels.compiler.mistakes import at_line
-from fastcritic.kernels.core.protocol import implementation
+from fastcritic.kernels.compiler.mistakes import at_line, check_fields
 from fastcritic.learners import Learner
+from fastcritic.plugins.randomness import built_from_a_seed, check_compiled_draws
 from fastcritic.plugins.spaces import check_spaces
 from fastcritic.sims import Simulator
 
-_STEPS = 2000
+_STEPS, _REPEATED_STEPS = 2000, 100
 _SEED = 1_000_000
 # Holding an action for a while reaches further than a new one at every step.
 _CHANCE_OF_CHANGE = 0.3
@@ -38,44 +39,69 @@ def run_probe(sim: Simulator, state: Any = None, steps: int = _STEPS) -> Probe:
         spaces = check_spaces(sim.spaces)
     except ValueError as error:
         raise ValueError(f"{sim.label}: {error}") from None
-    state, exchange = state or sim.for_training(), kernels.new_exchange(spaces)
+    state, exchange = sim.for_training() if state is None else state, kernels.new_exchange(spaces)
     _check_named_tuple(f"{sim.label}: `build`", state)
     arguments = state, exchange, kernels.seed_rng(_SEED)
     reset, step = (_bound(function, arguments) for function in (kernels.reset, kernels.step))
-    random, outcome = np.random.default_rng(_SEED), TRUNCATED
-    rows: list[tuple[Array, Array, int]] = []
-    for _ in range(steps):
+    with getattr(state, "hosting", contextlib.nullcontext)():
+        rows = list(_random_steps(sim, exchange, reset, step, steps))
+    if sim.metrics:
+        _check_summary(sim, state)
+    return Probe(*map(np.array, zip(*rows, strict=True)))
+
+
+def _random_steps(
+    sim: Simulator,
+    exchange: Exchange,
+    reset: Callable[[], Any],
+    step: Callable[[], Any],
+    steps: int,
+) -> Iterator[tuple[Array, Array, int]]:
+    spaces, random, outcome = sim.spaces, np.random.default_rng(_SEED), TRUNCATED
+    for n in range(steps):
         if outcome != RUNNING:
             exchange.observation[:] = np.nan
             reset()
             _check_written(f"{sim.label}: `reset`", spaces.names, exchange.observation)
         if outcome != RUNNING or random.random() < _CHANCE_OF_CHANGE:
             _act_at_random(spaces, exchange, random)
-        exchange.reward[:] = exchange.reward if rows else np.nan
+        exchange.reward[:] = exchange.reward if n else np.nan
         outcome = step()
         if type(outcome) is not int or outcome not in (RUNNING, TERMINATED, TRUNCATED):
             wanted = "RUNNING, TERMINATED or TRUNCATED"
             raise ValueError(f"{sim.label}: `step` returns {outcome!r}, not {wanted}")
         _check_written(f"{sim.label}: `step`", spaces.names, exchange.observation)
         _check_written(f"{sim.label}: `step`", ("the reward",), exchange.reward[:, None])
-        rows.append((exchange.observation.copy(), exchange.reward.copy(), outcome))
-    if sim.metrics:
-        _check_summary(sim, state)
-    return Probe(*map(np.array, zip(*rows, strict=True)))
+        yield exchange.observation.copy(), exchange.reward.copy(), outcome
 
 
 def try_out(sim: Simulator) -> None:
     """Run a probe, and warn if training looks like never reaching the end of an episode."""
-    if (run_probe(sim).outcomes == RUNNING).all():
+    state = built_from_a_seed(sim.for_training, f"{sim.label}: `build`", "0")
+    outcomes = run_probe(sim, state).outcomes
+    check_compiled_draws(state)
+    if (outcomes == RUNNING).all():
         _warn_once(f"{sim.label}: no episode ended in {_STEPS:,} steps; has `step` a time limit?")
+
+
+def warn_if_unseeded(sim: Simulator, probe: Probe) -> None:
+    """Warn if the start of a probe comes out otherwise on a second try."""
+    again = run_probe(sim, steps=_REPEATED_STEPS)
+    if not all(np.array_equal(a[: len(b)], b) for a, b in zip(probe, again, strict=True)):
+        advice = "call `super().reset(seed=seed)`, and draw from `self.np_random`"
+        _warn_once(f"{sim.label} does not follow its seed, so runs will not repeat; {advice}")
 
 
 def check_learner(learner: Learner, spaces: Spaces) -> None:
     """Refuse a user's learner whose state cannot be compiled or saved."""
-    _check_named_tuple(f"{learner.name}: `allocate`", state := learner.build(spaces))
+    maker = f"{learner.name}: `allocate`"
+    state = built_from_a_seed(lambda: learner.build(spaces), maker, "seed")
+    _check_named_tuple(maker, state)
     for name, array in learner.save(state).items():
         if np.ndim(array) == 0:
             raise ValueError(f"{learner.name}: {name} has no axis; give it the shape (1,)")
+    check_fields(state)
+    check_compiled_draws(state)
 
 
 def _check_named_tuple(maker: str, state: Any) -> None:

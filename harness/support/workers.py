@@ -14,7 +14,7 @@ Job = Generator[None, None, None]
 Result = TypeVar("Result")
 
 _TURN_SECONDS = 0.1
-WAIT_SECONDS = 0.2
+_WAIT_SECONDS = 0.2
 """On Windows Ctrl-C cannot break a wait, so the main thread never waits longer at a time."""
 
 
@@ -52,7 +52,7 @@ def interruptibly(function: Callable[..., Result], *arguments: Any) -> Result:
 def _wait_for(futures: Collection[Future[Any]]) -> None:
     """Wait until all are done, or raise the error of the first that fails."""
     while futures:
-        done, futures = wait(futures, WAIT_SECONDS, FIRST_EXCEPTION)
+        done, futures = wait(futures, _WAIT_SECONDS, FIRST_EXCEPTION)
         for future in done:
             future.result()
 

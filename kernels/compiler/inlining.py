@@ -4,55 +4,56 @@ Numba optimises every function and makes machine code of it, and then does both 
 caller, at each level of calls. Here that happens once, in the function that Python calls.
 """
 
-import functools
+import contextlib
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
+
+from .internals import internal
+
+_Library: Any = internal("core.codegen", "JITCodeLibrary")
+_Compiler: Any = internal("core.compiler", "Compiler")
 
 
-class _Unassembled(JITCodeLibrary):
+class _Unassembled(_Library or object):  # type: ignore[misc]
+    """Where Numba's insides are not as expected, each step falls back on Numba's own."""
+
     def _optimize_functions(self, module: Any) -> None:
         """Unlike Numba, build no pipeline for a function that is only declared."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                manager, builder = self._codegen._function_pass_manager()
-                manager.run(function, builder)
+        try:
+            module.data_layout = self._codegen._data_layout
+            for function in module.functions:
+                if not function.is_declaration:
+                    manager, builder = self._codegen._function_pass_manager()
+                    manager.run(function, builder)
+        except (AttributeError, TypeError):
+            super()._optimize_functions(module)
 
     def _optimize_final_module(self) -> None:
         """Each function has been simplified already. The rest is left to the caller."""
 
     def _finalize_final_module(self) -> None:
+        try:
+            add, engine = self._codegen._add_module, self._codegen._engine
+            names = [variable.name for variable in self._final_module.global_variables]
+            self._finalize_dynamic_globals()
+        except AttributeError:
+            return super()._finalize_final_module()
         # Numba stores a pointer in each function's environment variable, so those must exist.
-        names = [variable.name for variable in self._final_module.global_variables]
         variables = [f'@"{name}" = common global ptr null' for name in names if "NumbaEnv" in name]
-        self._codegen._add_module(llvm.parse_assembly("\n".join(variables)))
-        self._codegen._engine.finalize_object()
-        self._finalize_dynamic_globals()
+        add(llvm.parse_assembly("\n".join(variables)))
+        engine.finalize_object()
         self._finalized = True
+        return None
 
 
-class InliningCompiler(Compiler):
-    """A `pipeline_class` for functions that only compiled code calls."""
-
+class _InliningCompiler(_Compiler or object):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
-        codegen = self.state.targetctx.codegen()
-        self.state.library = _Unassembled(codegen, self.state.func_id.func_qualname)
+        with contextlib.suppress(AttributeError, TypeError):
+            codegen = self.state.targetctx.codegen()
+            self.state.library = _Unassembled(codegen, self.state.func_id.func_qualname)
         return super().define_pipelines()
 
 
-class Kernel(CPUDispatcher):
-    """Python calls this as any jitted function. Compiled callers get a copy made for inlining."""
-
-    @functools.cached_property
-    def _for_inlining(self) -> Any:
-        options = self.targetoptions | {"no_cpython_wrapper": True}
-        return CPUDispatcher(self.py_func, {}, options, InliningCompiler)
-
-    @property
-    def _numba_type_(self) -> Any:
-        return types.Dispatcher(self._for_inlining)
+INLINING: dict[str, Any] = {"pipeline_class": _InliningCompiler} if _Library and _Compiler else {}
+"""The compile options for functions that only compiled code calls."""

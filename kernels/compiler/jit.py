@@ -1,5 +1,6 @@
 """The compile options, and the array types, that every kernel shares."""
 
+import functools
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar, cast
@@ -7,9 +8,11 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable, typeof_impl
 
-from .inlining import InliningCompiler, Kernel
+from .arguments import ArgumentError, Needs
+from .inlining import INLINING
+from .mistakes import innermost_cause
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,13 +33,14 @@ OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
-HELPER_OPTIONS = OPTIONS | {"pipeline_class": InliningCompiler}
+HELPER_OPTIONS = OPTIONS | INLINING
 """For our functions that only compiled code calls."""
 
 USER_OPTIONS = OPTIONS | {"_nrt": True, "boundscheck": True}
 """Users' simulators and learners may allocate, and a wrong index in them must not crash."""
 
-_LIBRARIES = {__name__.partition(".")[0], "builtins", "cmath", "math", "numba", "numpy", "operator"}
+_LIBRARIES = {__name__.partition(".")[0], "numba", "numpy"}
+_LIBRARIES |= {"builtins", "cmath", "math", "operator", "_operator"}
 
 
 def is_library(thing: Any) -> bool:
@@ -50,11 +54,50 @@ def options_for(function: Callable[..., Any]) -> dict[str, Any]:
     return OPTIONS if is_library(function) else USER_OPTIONS
 
 
+class Kernel:
+    """One of our functions, with its arguments checked. Compiled callers get it for inlining."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self.needs = function, Needs(function)
+
+        @overload(self, jit_options=HELPER_OPTIONS, strict=False)
+        def check(*kinds: Any, **named: Any) -> Any:
+            self.needs.check_types(*kinds, **named)
+            return function
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        checked = self.needs.checked(arguments, named)
+        try:
+            return self.dispatcher(**checked) if named else self.dispatcher(*checked.values())
+        except numba.NumbaError as error:
+            raise ArgumentError(self.py_func.__name__, innermost_cause(str(error))) from None
+
+    def __getattr__(self, name: str) -> Any:
+        """Offer `inspect_asm` and the like, as any jitted function does."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.dispatcher, name)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+    @functools.cached_property
+    def dispatcher(self) -> Any:
+        return numba.njit(nogil=True, **OPTIONS)(self.py_func)
+
+
+@typeof_impl.register(Kernel)
+def _type_of_kernel(function: Kernel, context: Any) -> Any:
+    """Passed as an argument it is a jitted function. Where code names it, its overload applies."""
+    return numba.typeof(function.dispatcher) if context.purpose.name == "argument" else None
+
+
 def kernel(function: Function) -> Function:
     """Compile a function for callers in Python and in `@njit` code. It must not allocate."""
     if not is_library(function):
         return numba.njit(nogil=True, **OPTIONS)(function)
-    return cast(Function, Kernel(function, {}, OPTIONS | {"nopython": True, "nogil": True}))
+    return cast(Function, Kernel(function))
 
 
 def helper(function: Function) -> Function:
@@ -91,6 +134,16 @@ def either(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
         return chosen
 
     return numba.intp(numba.boolean, numba.intp, numba.intp), lower
+
+
+@intrinsic
+def trailing_zeros(typing: Any, bits: Any) -> Any:
+    """Return the place of an integer's lowest bit that is set."""
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return builder.cttz(operands[0], ir.IntType(1)(0))
+
+    return bits(bits), lower
 
 
 def record(**fields: str) -> np.dtype:

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from .arguments import ArgumentError
+
 _PLACE = re.compile(r'(?:File "|Raised from |\(|at )([^"\n()]+?)(?:", line |:| \()(\d+)')
 _ASSIGNMENT = re.compile(r"No definition for lowering (\w+)\(.*\)\.(\w+) =")
 _STAGE = re.compile(r"Failed in nopython mode pipeline.*\n")
@@ -43,6 +45,8 @@ def check_fields(state: Any) -> None:
 def explain(error: Exception, functions: Sequence[Any]) -> ValueError:
     """Return the innermost cause of a failure to compile, at the user's line nearest to it."""
     report = _COLOUR.sub("", str(error))
+    if isinstance(error, ArgumentError):
+        return _at_use(functions, ("LOAD_", error.kernel), f"Numba cannot compile {report}")
     if assigned := _ASSIGNMENT.search(report):
         cause = f"{assigned[1]}.{assigned[2]} cannot be assigned; keep what changes inside an array"
         return _at_use(functions, ("STORE_ATTR", assigned[2]), cause)
@@ -51,8 +55,8 @@ def explain(error: Exception, functions: Sequence[Any]) -> ValueError:
     files = {Path(code.co_filename).name: code.co_filename for code in _codes(functions)}
     for place in _PLACE.finditer(report):
         if file := files.get(Path(place[1]).name):
-            return at_line(file, int(place[2]), _cause(report[: place.end()]))
-    return in_functions(functions, _cause(report))
+            return at_line(file, int(place[2]), innermost_cause(report[: place.end()]))
+    return in_functions(functions, innermost_cause(report))
 
 
 def _codes(functions: Sequence[Any]) -> list[CodeType]:
@@ -63,13 +67,15 @@ def _at_use(functions: Sequence[Any], use: tuple[str, str], cause: str) -> Value
     """For these mistakes Numba gives no line, but the bytecode does."""
     for code in _codes(functions):
         for instruction in dis.get_instructions(code):
-            if (instruction.opname, instruction.argval) == use and instruction.positions:
+            is_use = instruction.opname.startswith(use[0]) and instruction.argval == use[1]
+            if is_use and instruction.positions:
                 return at_line(code.co_filename, instruction.positions.lineno or 0, cause)
     return in_functions(functions, cause)
 
 
-def _cause(report: str) -> str:
-    innermost = _STAGE.split(report)[-1].strip()
+def innermost_cause(report: str) -> str:
+    """Return the one line of Numba's report that says what is wrong."""
+    innermost = _STAGE.split(_COLOUR.sub("", report))[-1].strip()
     cause = innermost.partition("\n")[0]
     if cause.startswith("No implementation") and (call := re.search(r">>> (.*)", innermost)):
         cause = f"Numba cannot compile {call[1]}"

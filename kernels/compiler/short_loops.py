@@ -10,9 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
-from numba.np.arrayobj import load_item
 
 _ADDRESS = ir.IntType(8).as_pointer()
 
@@ -69,16 +67,19 @@ def _start(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
 
 
 @lower_builtin("iternext", _Walk)
-@iternext_impl(RefType.BORROWED)
-def _advance(context: Any, builder: Any, signature: Any, operands: Any, result: Any) -> None:
+def _advance(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
     array, walk = signature.args[0].array, context.make_helper(builder, *signature.args, *operands)
     place = builder.load(walk.place)
     is_inside = builder.icmp_unsigned("<", place, walk.end)
-    result.set_valid(is_inside)
+    result = context.make_helper(builder, signature.return_type)
+    result.second = is_inside
     with builder.if_then(is_inside):
         item = builder.bitcast(place, context.get_data_type(array.dtype).as_pointer())
-        result.yield_(load_item(context, builder, array, item))
+        result.first = context.unpack_value(
+            builder, array.dtype, item, None if array.aligned else 1
+        )
         # LLVM cannot see into this empty piece of assembly.
         after = builder.gep(place, [walk.stride])
         opaque = builder.asm(ir.FunctionType(_ADDRESS, [_ADDRESS]), "", "=r,0", [after], False)
         builder.store(opaque, walk.place)
+    return result._getvalue()

@@ -14,12 +14,12 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
 
 from .jit import Array, helper
 
 LANES = 16
+"""The columns of a vector, and so the rules or hidden units in a block."""
 Vector: TypeAlias = Any
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -127,13 +127,11 @@ def stack_zeros(typing: Any, like: Any) -> Any:
             builder, ir.ArrayType(_VECTOR, like.nitems // LANES), zfill=True
         )
         array = context.make_array(result)(context, builder)
-        populate_array(
-            array,
-            data=builder.bitcast(memory, array.data.type),
-            shape=[cgutils.intp_t(size) for size in like.shape],
-            strides=[cgutils.intp_t(stride) for stride in like.strides],
-            itemsize=4,
-            meminfo=None,
+        array.data = builder.bitcast(memory, array.data.type)
+        array.nitems, array.itemsize = cgutils.intp_t(like.nitems), cgutils.intp_t(4)
+        array.shape, array.strides = (
+            cgutils.pack_array(builder, [cgutils.intp_t(size) for size in sizes])
+            for sizes in (like.shape, like.strides)
         )
         return array._getvalue()
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import Array, f32, helper, kernel
-from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, reset, step
+from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, Sizes, reset, step
 from ..core.rng import uniform
 
 TOP_SHOULDER_SPIN, TOP_ELBOW_SPIN, GOAL_HEIGHT = 4 * math.pi, 9 * math.pi, 1.0
@@ -17,10 +17,16 @@ Motion = tuple[float, float, float, float]
 
 
 class AcrobotState(NamedTuple):
+    """A simulator's state, from `Acrobot.build`."""
+
     arm: Array
     """float64 (5,): the SHOULDER and ELBOW angles, the SPIN of each, and the steps ELAPSED."""
     torque: float
     max_steps: int
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(inputs=6)
 
 
 @helper

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import Array, kernel
-from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, reset, step
+from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, Sizes, reset, step
 from ..core.rng import uniform
 
 TRACK_END, FALLEN = 2.4, 12 * 2 * math.pi / 360
@@ -15,12 +15,18 @@ _TOTAL_MASS, _MOMENT = _POLE_MASS + 1.0, _POLE_MASS * _HALF_LENGTH
 
 
 class CartPoleState(NamedTuple):
+    """A simulator's state, from `CartPole.build`."""
+
     cart: Array
     """float64 (5,): POSITION, VELOCITY, the pole's ANGLE and SPIN, and the steps ELAPSED."""
     force: float
     step_reward: float
     failure_reward: float
     max_steps: int
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(inputs=4)
 
 
 @reset.register(CartPoleState)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import Array, f32, kernel
-from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, reset, step
+from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, Sizes, reset, step
 from ..core.rng import uniform
 from .mountain_car import (
     ELAPSED,
@@ -21,11 +21,17 @@ _ARRIVAL_REWARD, _FUEL_COST = 100.0, 0.1
 
 
 class ContinuousCarState(NamedTuple):
+    """A simulator's state, from `MountainCarContinuous.build`."""
+
     car: Array
     """float32 (3,), as in Gymnasium: POSITION, VELOCITY and the steps ELAPSED."""
     force: float
     gravity: float
     max_steps: int
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(inputs=2)
 
 
 @reset.register(ContinuousCarState)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compiler.jit import Array, helper, kernel, rarely
 from ..core.batch import IDLE, step_each
-from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, reset, step
+from ..core.protocol import RUNNING, TERMINATED, TRUNCATED, Exchange, Sizes, reset, step
 from ..core.rng import uniform
 
 LEFT_WALL, RIGHT_WALL, GOAL, TOP_SPEED = -1.2, 0.6, 0.5, 0.07
@@ -15,6 +15,8 @@ POSITION, VELOCITY, ELAPSED = range(3)
 
 
 class MountainCarState(NamedTuple):
+    """A simulator's state, from `MountainCar.build`."""
+
     car: Array
     """float64 (3,): POSITION, VELOCITY and the steps ELAPSED."""
     force: float
@@ -25,6 +27,10 @@ class MountainCarState(NamedTuple):
     max_steps: int
     forward_euler: bool
     """Move by the velocity from before the push, not after it."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(inputs=2)
 
 
 @reset.register(MountainCarState)

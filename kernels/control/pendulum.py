@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler.jit import Array, f32, helper, kernel
-from ..core.protocol import RUNNING, TRUNCATED, Exchange, reset, step
+from ..core.protocol import RUNNING, TRUNCATED, Exchange, Sizes, reset, step
 from ..core.rng import uniform
 
 TOP_SPIN, TOP_TORQUE = 8.0, 2.0
@@ -14,10 +14,16 @@ _SECONDS = 0.05
 
 
 class PendulumState(NamedTuple):
+    """A simulator's state, from `Pendulum.build`."""
+
     rod: Array
     """float64 (3,): ANGLE, SPIN and the steps ELAPSED."""
     gravity: float
     max_steps: int
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(inputs=3)
 
 
 @helper

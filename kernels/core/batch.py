@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..compiler.generics import generic
 from ..compiler.jit import Array, helper
 from .protocol import (
     RUNNING,
     TERMINATED,
     TRUNCATED,
     Exchange,
-    generic,
     reset,
     step,
     summarise,
@@ -25,7 +25,7 @@ REFUSED = -1
 
 
 class Batch(NamedTuple):
-    """The first axis of each array is the copy."""
+    """What a `stack` of simulators needs beside it. The first axis of each array is the copy."""
 
     rngs: Array
     outcomes: Array
@@ -48,7 +48,7 @@ def new_batch(copies: int, metrics: int, choices: int) -> Batch:
 def step_each(sims: Any, exchanges: Exchange, rngs: Array, outcomes: Array) -> None:
     """Step the copies that are RUNNING, and write their outcomes. The others become IDLE.
 
-    A simulator may register a version that vectorises over the copies.
+    A simulator may register a version that vectorises over the copies. Compiled code only.
     """
     for n in range(len(outcomes)):
         if outcomes[n] == RUNNING:
@@ -65,7 +65,7 @@ def _restart(sims: Any, exchanges: Exchange, batch: Batch, n: int) -> None:
 
 @helper
 def reset_batch(sims: Any, exchanges: Exchange, batch: Batch, chosen: Array) -> None:
-    """Start an episode in each copy for which `chosen`, bool (copies,), is true."""
+    """Start an episode in the copies that are `chosen`, bool (copies,). Compiled code only."""
     for n in range(len(chosen)):
         if chosen[n]:
             _restart(sims, exchanges, batch, n)
@@ -76,7 +76,7 @@ def step_batch(sims: Any, exchanges: Exchange, batch: Batch, actions: Array, end
     """Step each copy, or reset it if its last step ended an episode. Return how many ended now.
 
     `actions` is flat, and `ends`, bool (2, copies), receives terminated and truncated. If an action
-    is out of bounds, no copy steps and the result is REFUSED.
+    is out of bounds, no copy steps and the result is REFUSED, -1. Compiled code only.
     """
     valid, outcomes = True, batch.outcomes
     for i in range(len(actions)):

@@ -1,11 +1,13 @@
 """Between a learner and its task: scaled inputs and rewards, and actions that explore."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
+from ..compiler.arguments import buffer, numbers
 from ..compiler.jit import Array, Record, either, f32, helper, kernel, rarely
-from .rng import normal, random_bits
+from .rng import Rng, normal, random_bits
 
 # Scaled inputs stop here, so that squares stay finite and unused fuzzy rules stay farthest.
 INPUT_LIMIT = 1e3
@@ -20,9 +22,19 @@ _NOISE_LEVELS = np.interp(
 ).astype(np.float32)
 
 
+_PerOutput = Annotated[Array, buffer(lambda outputs: len(outputs))]
+
+
 @kernel
-def scale_inputs(observation: Array, scaling: Array, x: Array) -> None:
-    """Set x_i = (observation_i - scaling[0, i]) · scaling[1, i], within ±1000. NaN stays NaN."""
+def scale_inputs(
+    observation: Annotated[Array, numbers(lambda x: len(x))],
+    scaling: Annotated[Array, numbers(lambda x: (2, len(x)), ndim=2)],
+    x: Annotated[Array, buffer()],
+) -> None:
+    """Set x_i = (observation_i - scaling[0, i]) · scaling[1, i], within ±1000. NaN stays NaN.
+
+    `scaling` is (2, inputs), from `fastcritic.learners.input_scaling`.
+    """
     limit = f32(INPUT_LIMIT)
     for i in range(len(x)):
         scaled = (observation[i] - scaling[0, i]) * scaling[1, i]
@@ -48,7 +60,12 @@ def noise_from_value(value: float) -> float:
 
 
 @kernel
-def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) -> int:
+def choose_discrete(
+    outputs: Annotated[Array, numbers()],
+    allowed: Annotated[Array, numbers(lambda outputs: len(outputs))],
+    noise: float,
+    rng: Rng,
+) -> int:
     """Return the allowed choice whose output, plus noise of this deviation, is largest.
 
     The noise is Gaussian, in 1,024 levels out to 3.3 deviations. Without noise, `rng` is left alone
@@ -67,19 +84,19 @@ def choose_discrete(outputs: Array, allowed: Array, noise: float, rng: Array) ->
 
 
 @kernel
-def next_draw(last: float, memory: float, rng: Array) -> float:
+def next_draw(last: float, memory: float, rng: Rng) -> float:
     """Return a standard normal draw whose correlation with the `last` is `memory`."""
     return f32(memory) * last + math.sqrt(f32(1) - f32(memory) * f32(memory)) * normal(rng)
 
 
 @kernel
 def choose_continuous(
-    outputs: Array,
-    bounds: Array,
+    outputs: Annotated[Array, numbers()],
+    bounds: Annotated[Array, numbers(lambda outputs: (2, len(outputs)), ndim=2)],
     noise: float,
-    rng: Array,
-    draws: Array,
-    action: Array,
+    rng: Rng,
+    draws: _PerOutput,
+    action: _PerOutput,
     memory: float = 0.0,
 ) -> None:
     """Fill `action` with the noisy outputs, clipped to [-1, 1] and mapped onto `bounds`.

@@ -1,7 +1,15 @@
-"""A simulator that Python runs. The compiled loop calls out to it for each reset and step."""
+"""A simulator that Python runs. The compiled loop calls out to it for each reset and step.
 
+Many environments draw from `np.random` or `random`. So each host has its own state of those two,
+seeded for each episode, and one thread at a time runs hosts. The program's own state is put back.
+"""
+
+import contextlib
 import itertools
+import random
+import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numba
@@ -20,14 +28,80 @@ class Host(Protocol):
     def close(self) -> None: ...
 
 
+def global_generators() -> tuple[Any, Any]:
+    """Return the states of `np.random` and `random`."""
+    return np.random.get_state(legacy=False), random.getstate()
+
+
+def _set_global_generators(states: tuple[Any, Any]) -> None:
+    np.random.set_state(states[0])
+    random.setstate(states[1])
+
+
+def _seed_global_generators(seed: int) -> None:
+    np.random.seed(seed)
+    random.seed(seed)
+
+
+class _Seat:
+    """A host, with what it reads and writes and its share of the global generators."""
+
+    turn = threading.RLock()
+    holder: "_Seat | None" = None
+    """Whose state the global generators have now."""
+    is_hosting = False
+
+    def __init__(self, host: Host, shared: Exchange) -> None:
+        self.host, self.shared = host, shared
+        self.generators: tuple[Any, Any] | None = None
+
+
+def _hand_over(seat: _Seat | None) -> None:
+    if _Seat.holder:
+        _Seat.holder.generators = global_generators()
+    if seat and seat.generators:
+        _set_global_generators(seat.generators)
+    _Seat.holder = seat
+
+
+@contextlib.contextmanager
+def hosting() -> Iterator[None]:
+    """Lend hosts the global generators. Entering again is quick, so enter around many calls."""
+    with _Seat.turn:
+        if _Seat.is_hosting:
+            yield
+            return
+        programs, _Seat.is_hosting = global_generators(), True
+        try:
+            yield
+        finally:
+            _hand_over(None)
+            _set_global_generators(programs)
+            _Seat.is_hosting = False
+
+
+@contextlib.contextmanager
+def making_a_host() -> Iterator[None]:
+    """Give whatever is made here the same draws each time, so that a random maze is one task."""
+    with hosting():
+        _hand_over(None)
+        _seed_global_generators(0)
+        yield
+
+
 class HostedState(NamedTuple):
     key: Array
     """int64 (1,): the host's number. The host is closed when this array is freed."""
     shared: Exchange
     """What the host reads and writes."""
 
+    @staticmethod
+    def hosting() -> Any:
+        """`compile_cached` puts this around each call."""
+        return hosting()
 
-_HOSTS: dict[int, tuple[Host, Exchange]] = {}
+
+_HOSTS: dict[int, _Seat] = {}
 _NUMBERS = itertools.count()
 _NO_SEED = -1
 
@@ -35,20 +109,23 @@ _NO_SEED = -1
 def new_hosted(host: Host, spaces: Spaces) -> HostedState:
     number = next(_NUMBERS)
     state = HostedState(np.array([number], np.int64), new_exchange(spaces))
-    _HOSTS[number] = host, state.shared
-    weakref.finalize(state.key, lambda: _HOSTS.pop(number)[0].close())
+    _HOSTS[number] = _Seat(host, state.shared)
+    weakref.finalize(state.key, lambda: _HOSTS.pop(number).host.close())
     return state
 
 
 def host_of(state: HostedState) -> Any:
-    return _HOSTS[state.key[0]][0]
+    return _HOSTS[state.key[0]].host
 
 
 def _run_host(number: int, seed: int) -> int:
-    host, shared = _HOSTS[number]
+    seat = _HOSTS[number]
+    if seat is not _Seat.holder:
+        _hand_over(seat)
     if seed == _NO_SEED:
-        return host.step(shared)
-    host.reset(shared, seed)
+        return seat.host.step(seat.shared)
+    _seed_global_generators(seed)
+    seat.host.reset(seat.shared, seed)
     return RUNNING
 
 

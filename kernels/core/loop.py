@@ -35,6 +35,8 @@ rows say how full the logs are: the caller takes the rows, and sets them to 0.""
 
 
 class Logs(NamedTuple):
+    """What `run_episodes` writes, from `new_logs`."""
+
     cursor: Array
     """One `CURSOR` record."""
     episodes: Array
@@ -49,7 +51,7 @@ class Logs(NamedTuple):
 
 
 def step_dtype(exchange: Exchange) -> np.dtype:
-    """One row of a trajectory."""
+    """Return the record type of one row of `Logs.steps`."""
     names = "observation", "action", "reward", "value", "td_error"
     fields = [(name, np.float32, getattr(exchange, name).shape) for name in names]
     return np.dtype([*fields, ("terminated", np.bool_), ("truncated", np.bool_)], align=True)
@@ -116,8 +118,11 @@ def run_episodes(
     """Run until `until` episodes have finished, and return DONE, or why not.
 
     The loop pauses, even in mid-episode, after `budget` decisions or when a log is full. Where it
-    pauses has no effect on the results. `rngs` holds SIM_RNG and LEARNER_RNG. An episode's return
+    pauses has no effect on the results. An episode's return
     is the sum over its agents. Call this from `@njit` code, or through `compile_cached`.
+
+    The result is DONE, PAUSED, NEEDS_ROOM if `has_room` says no, or DIVERGED. `rngs` is uint64
+    (2, 4): the simulator's generator, then the learner's.
     """
     cursor = logs.cursor[0]
     recording = _is_recorded(logs)
@@ -171,7 +176,7 @@ def run_episodes(
 
 @helper
 def decide(learner: Any, exchange: Exchange, rng: Array, first: bool) -> None:
-    """Write the greedy action for the observation. `first` starts an episode."""
+    """Write the greedy action and the value. `first` starts an episode. Compiled code only."""
     if first:
         begin(learner)
     act(learner, exchange, rng, False)

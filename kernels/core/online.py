@@ -25,7 +25,7 @@ def respond(learner: Any, exchange: Exchange, rng: Array, outcome: int, metrics:
     """Write the action for the observation, exploring, and learn from the step that led to it.
 
     `outcome` is that step's, or STARTED, or OBSERVED. If it ends the episode, `metrics` receives
-    the learner's figures. The learner's capacity stays as it is.
+    the learner's figures. The learner's capacity stays as it is. Compiled code only.
     """
     if outcome == STARTED:
         begin(learner)

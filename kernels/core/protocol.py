@@ -5,20 +5,15 @@ from the tuple's class while compiling, so the loop is written once and costs no
 `reset`, `step` and `act` must be registered; the others do nothing unless they are.
 """
 
-import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import operator
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
-from ..compiler.jit import (
-    HELPER_OPTIONS,
-    OPTIONS,
-    USER_OPTIONS,
-    Array,
-    options_for,
-)
+from ..compiler.arguments import buffer, such_that
+from ..compiler.generics import generic
+from ..compiler.jit import Array
+from .rng import Rng
 
 RUNNING, TERMINATED, TRUNCATED = range(3)
 """The outcomes of a step. A truncated episode was cut short, so its last state keeps its value."""
@@ -122,71 +117,77 @@ def new_exchange(spaces: Spaces) -> Exchange:
     )
 
 
-GENERICS: list[Any] = []
-"""Every function made by `generic`."""
+class Sizes(NamedTuple):
+    """The least that a state's kernels use. Calls are checked if it has these as `sizes`."""
+
+    agents: int = 1
+    inputs: int = 0
+    outputs: int = 0
+    metrics: int = 0
 
 
-def implementation(function: Any, state_class: type) -> Any:
-    """Return the Python function that a generic one runs for this class of state."""
-    registered = function.dispatch(state_class)
-    return getattr(registered, "py_func", registered)
+def _fits(state: Any, exchange: Exchange) -> bool:
+    sizes = getattr(state, "sizes", Sizes())
+    has = *exchange.observation.shape, exchange.allowed.shape[1]
+    return min(map(len, exchange)) >= sizes.agents and all(map(operator.ge, has, sizes))
 
 
-def generic(declaration: Callable[..., Any]) -> Any:
-    """Make a `functools.singledispatch` function that also works in compiled code."""
-    function = functools.singledispatch(declaration)
+def _figures(state: Any) -> int:
+    return getattr(state, "sizes", Sizes()).metrics
 
-    def serve(options: dict[str, Any]) -> None:
-        @overload(
-            function, jit_options=HELPER_OPTIONS if options is OPTIONS else options, strict=False
-        )
-        def choose(state: Any, *arguments: Any) -> Any:
-            chosen = implementation(function, state.instance_class)
-            return chosen if options_for(chosen) is options else None
 
-    serve(OPTIONS)
-    serve(USER_OPTIONS)
-    GENERICS.append(function)
-    return function
+_TOO_SMALL = "is too small: make it with `new_exchange` from the same spaces"
+SimExchange = Annotated[Exchange, such_that(lambda sim, exchange: _fits(sim, exchange), _TOO_SMALL)]
+LearnerExchange = Annotated[
+    Exchange, such_that(lambda learner, exchange: _fits(learner, exchange), _TOO_SMALL)
+]
+SimMetrics = Annotated[Array, buffer(lambda sim: _figures(sim))]
+LearnerMetrics = Annotated[Array, buffer(lambda learner: _figures(learner))]
 
 
 @generic
-def reset(sim: Any, exchange: Exchange, rng: Array) -> None:
-    """Start an episode and write its first observation."""
+def reset(sim: Any, exchange: SimExchange, rng: Rng) -> None:
+    """Start an episode, and write its first observation and any choices that are not allowed."""
     raise ValueError("nothing is registered with `reset` for the simulator's state")
 
 
 @generic
-def step(sim: Any, exchange: Exchange, rng: Array) -> int:
-    """Apply the action, write the reward and the next observation, and return the outcome."""
+def step(sim: Any, exchange: SimExchange, rng: Rng) -> int:
+    """Apply the action, and write the reward, the next observation and the allowed choices.
+
+    Return the outcome: RUNNING, TERMINATED or TRUNCATED.
+    """
     raise ValueError("nothing is registered with `step` for the simulator's state")
 
 
 @generic
-def summarise(sim: Any, metrics: Array) -> int:
+def summarise(sim: Any, metrics: SimMetrics) -> int:
     """Write the simulator's figures for the episode that has ended, and return how many."""
     return 0
 
 
 @generic
 def begin(learner: Any) -> None:
-    """Forget the last episode."""
+    """Forget the last episode, and fade the rates."""
 
 
 @generic
-def act(learner: Any, exchange: Exchange, rng: Array, training: bool) -> None:
-    """Write the action and the value for the observation. Unless training, be greedy and frozen."""
+def act(learner: Any, exchange: LearnerExchange, rng: Rng, training: bool) -> None:
+    """Write the action and the value for the observation.
+
+    In `training` it explores with `rng`, and may insert a rule. Otherwise it is greedy and frozen.
+    """
     raise ValueError("nothing is registered with `act` for the learner's state")
 
 
 @generic
-def learn(learner: Any, exchange: Exchange, terminated: bool) -> None:
+def learn(learner: Any, exchange: LearnerExchange, terminated: bool) -> None:
     """Learn from the step between the last two calls of `act`, and write its TD error."""
 
 
 @generic
-def finish(learner: Any, metrics: Array) -> None:
-    """Close a training episode and write the learner's figures for it."""
+def finish(learner: Any, metrics: LearnerMetrics) -> None:
+    """Close a training episode: age the learner, tidy any rules, and write its figures."""
 
 
 @generic

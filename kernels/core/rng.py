@@ -1,12 +1,16 @@
 """Random numbers from explicit state: four uint64 words of Doty-Humphrey's SFC64 generator."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
+from ..compiler.arguments import buffer
 from ..compiler.jit import Array, f32, kernel
 
 u64 = np.uint64
+
+Rng = Annotated[Array, buffer(lambda: 4, dtype=u64)]
 
 
 def seed_rng(seed: int, stream: int = 0) -> Array:
@@ -16,7 +20,7 @@ def seed_rng(seed: int, stream: int = 0) -> Array:
 
 
 @kernel
-def random_bits(rng: Array) -> np.uint64:
+def random_bits(rng: Rng) -> np.uint64:
     """Advance `rng` and return 64 bits, the same ones as `numpy.random.SFC64`."""
     a, b, c, counter = rng[0], rng[1], rng[2], rng[3]
     bits = a + b + counter
@@ -28,7 +32,7 @@ def random_bits(rng: Array) -> np.uint64:
 
 
 @kernel
-def uniform(rng: Array, low: float, high: float) -> float:
+def uniform(rng: Rng, low: float, high: float) -> float:
     """Advance `rng` and return a float64 from [low, high)."""
     return low + (high - low) * (float(np.int64(random_bits(rng) >> u64(11))) * 2.0**-53)
 
@@ -50,7 +54,7 @@ _HEIGHTS = np.exp(-(_EDGES.astype(np.float64) ** 2) / 2)
 
 
 @kernel
-def normal(rng: Array) -> float:
+def normal(rng: Rng) -> float:
     """Advance `rng` and return a standard normal float32."""
     while True:
         bits = np.int64(random_bits(rng))

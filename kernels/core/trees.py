@@ -22,7 +22,7 @@ def named_arrays(state: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, 
 
 
 def copy_arrays(state: Any) -> dict[str, Array]:
-    """Return a copy of each array in a state, by name."""
+    """Return a copy of each array in a state, by its dotted name."""
     return {name: array.copy() for name, array in named_arrays(state)}
 
 

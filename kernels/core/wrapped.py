@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from ..compiler.generics import generic
 from ..compiler.jit import Array, helper
 from .protocol import (
     Exchange,
     Spaces,
-    generic,
     new_exchange,
     reset,
     step,
@@ -15,6 +15,8 @@ from .protocol import (
 
 
 class Wrapped(NamedTuple):
+    """A simulator's state that runs another and then `rewrite`, from `wrap`."""
+
     own: Any
     """A state that `rewrite` is registered for."""
     sim: Any

@@ -1,14 +1,15 @@
 """Inserting and merging rules. Equation numbers are those of Wang, Cheng and Yi (2006)."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from ..compiler.arguments import numbers
 from ..compiler.jit import Array, Record, f32, helper, kernel
 from ..compiler.vectors import LANES, Vector, broadcast, if_less, lesser, load, lowest, total
 from .layout import mark_stale, refit_group, swap_rules
-from .rules import NOWHERE, RuleBase, fold_near, listed
+from .rules import NOWHERE, AnyFiring, Firing, Point, Rule, RuleBase, fold_near, listed, outputs_of
 
 _COLUMN_NUMBERS = np.arange(LANES, dtype=np.float32)
 # The square distance within which a search for the nearest centre starts.
@@ -26,7 +27,7 @@ def _argmin(scores: Vector, numbers: Vector) -> int:
 
 
 @kernel
-def strongest_rule(firing: Array) -> int:
+def strongest_rule(firing: AnyFiring) -> int:
     """Return the rule that fires most, given the filled entries from `fire`."""
     most, rule = broadcast(0), broadcast(0)
     for entry in listed(firing):
@@ -37,7 +38,7 @@ def strongest_rule(firing: Array) -> int:
 
 
 @kernel
-def is_strained(rules: RuleBase, rule: int, ratio: float, floor: float, signed: bool) -> bool:
+def is_strained(rules: RuleBase, rule: Rule, ratio: float, floor: float, signed: bool) -> bool:
     """Return whether a rule's TD errors are large but cancel out, so that it needs a neighbour.
 
     The test is g_j / |f_j| > ratio and g_j > floor (eq. 12). With `signed`, f_j keeps its sign, as
@@ -58,7 +59,7 @@ def _nearer_centres(least: Vector, block: Record, b: int, x: Array, context: Non
 
 
 @kernel
-def distance_to_centres(rules: RuleBase, x: Array) -> float:
+def distance_to_centres(rules: RuleBase, x: Point) -> float:
     """Return the Euclidean distance from `x` to the nearest centre."""
     limit = f32(_FIRST_SEARCH)
     while True:
@@ -71,7 +72,13 @@ def distance_to_centres(rules: RuleBase, x: Array) -> float:
 
 
 @kernel
-def insert_rule(rules: RuleBase, x: Array, width: float, value: float, weights: Array) -> bool:
+def insert_rule(
+    rules: RuleBase,
+    x: Point,
+    width: float,
+    value: float,
+    weights: Annotated[Array, numbers(outputs_of)],
+) -> bool:
     """Add a level rule centred on `x` (eq. 14). If the base is full, return False instead."""
     b, column = rules.size[0] // LANES, rules.size[0] % LANES
     if b == len(rules.blocks):
@@ -95,7 +102,7 @@ def insert_rule(rules: RuleBase, x: Array, width: float, value: float, weights: 
 
 
 @kernel
-def inherit_slopes(rules: RuleBase, firing: Array, scale: float) -> None:
+def inherit_slopes(rules: RuleBase, firing: Firing, scale: float) -> None:
     """Give the newest rule `scale`·Σ φ_j slope_j, with the `firing` from before its insertion."""
     newest = rules.size[0] - 1
     heir, column = rules.blocks[newest // LANES], newest % LANES
@@ -125,7 +132,7 @@ def _nearer_twins(best: Any, block: Record, b: int, centre: Array, context: Any)
 
 
 @kernel
-def find_twin(rules: RuleBase, rule: int, reach: float, tolerance: float) -> int:
+def find_twin(rules: RuleBase, rule: Rule, reach: float, tolerance: float) -> int:
     """Return the rule most like `rule`, or -1 if none is like enough to merge with it.
 
     Their (μ, σ) must lie within `reach` (eq. 15), and their values within `tolerance`.
@@ -149,7 +156,7 @@ def _join_planes(
 
 
 @kernel
-def merge_rules(rules: RuleBase, first: int, second: int, sum_weights: bool) -> None:
+def merge_rules(rules: RuleBase, first: Rule, second: Rule, sum_weights: bool) -> None:
     """Replace two rules by one that covers both.
 
     Consequents are averaged, which keeps the outputs. With `sum_weights` the actor's are summed, as

@@ -1,9 +1,8 @@
 """Keeping neighbouring rules in one block, and each block's box true. Outputs do not change."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..compiler.jit import Record, helper, kernel
+from ..compiler.jit import Record, helper, kernel, trailing_zeros
 from ..compiler.vectors import LANES, Vector, blocks_for, if_less, load, lowest
 from .rules import NOWHERE, RuleBase
 

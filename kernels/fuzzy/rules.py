@@ -1,7 +1,6 @@
 """A normalised Gaussian network that is both actor and critic: its storage, and inference.
 
 Equation numbers are those of Wang, Cheng and Yi (2006). `x` is always a float32 (inputs,) point.
-Kernels do not check shapes.
 
 A rule's consequents are constants, as in the paper, or planes (Takagi and Sugeno, 1985): then w_kj
 and v_j are their heights at its centre, and they have a slope along each input. Constant rules have
@@ -14,12 +13,12 @@ box, every `LANES` boxes have a box of their own, and a step touches only the bl
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..compiler.jit import Array, Record, f32, helper, kernel, rarely
+from ..compiler.arguments import buffer, index, numbers, of_dtype, records
+from ..compiler.jit import Array, Record, f32, helper, kernel, rarely, trailing_zeros
 from ..compiler.short_loops import each
 from ..compiler.vectors import (
     LANES,
@@ -67,6 +66,24 @@ class RuleBase(NamedTuple):
     """int64 (1,): how many rules are in use."""
     reach: float
     """A rule is silent beyond this square distance, in units of its widths."""
+
+
+def outputs_of(rules: RuleBase) -> int:
+    return rules.blocks.dtype["weight"].shape[0]
+
+
+_listing = functools.partial(records, "new_firing", "phi")
+AnyFiring = Annotated[Array, _listing(lambda: 1)]
+Firing = Annotated[
+    Array,
+    _listing(lambda rules: len(rules.blocks)),
+    of_dtype(
+        lambda rules: _entry_dtype(rules.blocks.dtype["value_slope"].shape[0]),
+        "is from `new_firing` for another kind of rules",
+    ),
+]
+Point = Annotated[Array, numbers(lambda rules: rules.blocks.dtype["centre"].shape[0])]
+Rule = Annotated[int, index(lambda rules: rules.size[0])]
 
 
 def new_rules(
@@ -254,7 +271,7 @@ def _fire_blocks(
 
 
 @kernel
-def fire(rules: RuleBase, x: Array, firing: Array) -> tuple[float, float]:
+def fire(rules: RuleBase, x: Point, firing: Firing) -> tuple[float, float]:
     """List φ_j = exp(-d_j / 2), where d_j = Σ_i (x_i - μ_ij)² / σ_ij² (eq. 2), in `firing`.
 
     Return Σφ and the least d_j. Far from every rule, all φ are scaled up so that the largest is 1:
@@ -273,7 +290,11 @@ def fire(rules: RuleBase, x: Array, firing: Array) -> tuple[float, float]:
 
 
 @kernel
-def normalise(firing: Array, strength: float, share: Array) -> None:
+def normalise(
+    firing: AnyFiring,
+    strength: float,
+    share: Annotated[Array, _listing(lambda firing: firing[0]["count"] or 1)],
+) -> None:
     """List Φ_j = φ_j / Σφ (eq. 3) in `share`, given the filled entries and Σφ from `fire`."""
     scale, count = f32(1) / f32(strength), np.uint64(0)
     for entry in listed(firing):
@@ -286,7 +307,9 @@ def normalise(firing: Array, strength: float, share: Array) -> None:
 
 
 @kernel
-def infer(rules: RuleBase, firing: Array, strength: float, outputs: Array) -> float:
+def infer(
+    rules: RuleBase, firing: Firing, strength: float, outputs: Annotated[Array, buffer(outputs_of)]
+) -> float:
     """Fill `outputs` with A_k = Σ w_kj Φ_j and return V = Σ v_j Φ_j (eqs. 4 and 5).
 
     Pass the filled entries and Σφ from `fire`. Linear rules add Σ_i slope_ij (x_i - μ_ij) to each.

@@ -8,12 +8,26 @@ entry b holds the eligibility of block b, and its list names the blocks that are
 Slopes learn `slope_rate` times as fast as heights, on inputs measured in the rule's widths.
 """
 
+from typing import Annotated
+
 import numpy as np
 
+from ..compiler.arguments import index
 from ..compiler.jit import Array, Record, f32, helper, kernel, rarely
 from ..compiler.vectors import Vector, bits_less, broadcast, greater, if_less, load, store, total
 from .layout import mark_stale
-from .rules import RuleBase, listed, offset, on_plane, own_output, own_value
+from .rules import (
+    AnyFiring,
+    Firing,
+    Point,
+    RuleBase,
+    listed,
+    offset,
+    on_plane,
+    outputs_of,
+    own_output,
+    own_value,
+)
 
 # Traces fade towards this and not 0, which keeps them clear of slow denormal numbers.
 _TRACE_FLOOR = 1e-20
@@ -28,7 +42,7 @@ def td_error(reward: float, gamma: float, value: float, next_value: float) -> fl
 
 
 @kernel
-def review(rules: RuleBase, share: Array, trace: Array) -> tuple[float, float]:
+def review(rules: RuleBase, share: Firing, trace: Firing) -> tuple[float, float]:
     """Return V = v·Φ with the latest values, and the overlap e·Φ, for `update_critic`."""
     value, overlap = broadcast(0), broadcast(0)
     for entry in listed(share):
@@ -84,8 +98,8 @@ def _forget(eligibility: Record) -> None:
 @kernel
 def update_critic(
     rules: RuleBase,
-    share: Array,
-    trace: Array,
+    share: Firing,
+    trace: Firing,
     rate: float,
     decay: float,
     error: float,
@@ -122,7 +136,7 @@ def update_critic(
 
 
 @kernel
-def prune_trace(trace: Array) -> None:
+def prune_trace(trace: AnyFiring) -> None:
     """Forget the blocks whose eligibility has faded, so that `update_critic` skips them."""
     live = np.uint64(0)
     for entry in listed(trace):
@@ -135,7 +149,7 @@ def prune_trace(trace: Array) -> None:
 
 
 @kernel
-def clear_trace(trace: Array) -> None:
+def clear_trace(trace: AnyFiring) -> None:
     """Forget all eligibility, as at the start of an episode."""
     for entry in listed(trace):
         _forget(trace[entry.block])
@@ -144,7 +158,11 @@ def clear_trace(trace: Array) -> None:
 
 @kernel
 def update_actor(
-    rules: RuleBase, share: Array, output: int, change: float, slope_rate: float = 1.0
+    rules: RuleBase,
+    share: Firing,
+    output: Annotated[int, index(outputs_of)],
+    change: float,
+    slope_rate: float = 1.0,
 ) -> None:
     """Set w_kj += change·Φ_j for one output k, where `change` is α_a·δ (eq. 9)."""
     for entry in listed(share):
@@ -156,7 +174,7 @@ def update_actor(
 
 
 @kernel
-def track_errors(rules: RuleBase, share: Array, error: float, rate: float) -> None:
+def track_errors(rules: RuleBase, share: Firing, error: float, rate: float) -> None:
     """Move each rule's f_j towards δ and g_j towards δ², by rate·Φ_j (eqs. 10 and 11)."""
     for entry in listed(share):
         block, pull = rules.blocks[entry.block], rate * load(entry.phi, 0)
@@ -177,10 +195,10 @@ def _move_centre(block: Record, i: int, step: Vector) -> None:
 @kernel
 def update_shapes(
     rules: RuleBase,
-    share: Array,
-    x: Array,
+    share: Firing,
+    x: Point,
     value: float,
-    printed_output: int,
+    printed_output: Annotated[int, index(outputs_of, first=-1)],
     centre_change: float,
     width_change: float,
     min_width: float,

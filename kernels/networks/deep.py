@@ -1,4 +1,4 @@
-"""Perceptrons of any depth, trained on minibatches. Kernels do not check shapes.
+"""Perceptrons of any depth, trained on minibatches.
 
 Hidden layers are tanh and equally wide, and the outputs are linear. So all weights fit in one
 matrix, with a column for each unit:
@@ -12,8 +12,9 @@ Spare columns keep zero weights, and so never learn.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from ..compiler.arguments import buffer, numbers, such_that, vectors
 from ..compiler.jit import Array, f32, helper, kernel
 from ..compiler.vectors import (
     LANES,
@@ -37,6 +38,8 @@ _LEAST_POWER, _LEAST_MOMENTUM = 1e-14, 1e-20
 
 
 class DeepNet(NamedTuple):
+    """A tanh network, with its gradient and its optimiser's memory, from `new_deep_net`."""
+
     weights: Array
     gradient: Array
     means: Array
@@ -56,8 +59,20 @@ class DeepPass(NamedTuple):
     transposed: Array
 
 
+def _is_its_pass(net: DeepNet, samples: Array, work: DeepPass) -> bool:
+    layers, count, width = work.hidden.shape
+    is_deep_enough = layers >= net.layers and len(work.outputs) >= net.outputs
+    return is_deep_enough and (count, width) == (len(samples), net.weights.shape[1])
+
+
+Samples = Annotated[Array, numbers(lambda net: (LANES, net.inputs), ndim=2)]
+Work = Annotated[
+    DeepPass, such_that(_is_its_pass, "is not from `new_deep_pass` for this net and these samples")
+]
+
+
 def new_deep_net(inputs: int, layers: int, units: int, outputs: int) -> DeepNet:
-    """Allocate a network with zero weights."""
+    """Allocate a network of zero weights with `layers` hidden layers. Units round up to 32."""
     width = math.ceil(units / PAIR) * PAIR
     rows = inputs + 1 + (layers - 1) * (width + 1) + outputs + 2 * math.ceil(outputs / width)
     arrays = (aligned_zeros((*axes, rows, width)) for axes in ((), (), (2,)))
@@ -107,7 +122,12 @@ def _output(net: DeepNet, head: int, k: int, hidden: Array) -> float:
 
 
 @kernel
-def deep_predict(net: DeepNet, x: Array, hidden: Array, outputs: Array) -> None:
+def deep_predict(
+    net: DeepNet,
+    x: Annotated[Array, numbers(lambda net: net.inputs)],
+    hidden: Annotated[Array, vectors(lambda net: (net.layers, net.weights.shape[1]))],
+    outputs: Annotated[Array, buffer(lambda net: net.outputs)],
+) -> None:
     """Fill `hidden` (layers, width) and `outputs` for one sample, whose inputs start `x`."""
     for layer in range(net.layers):
         biases = first_row(net, layer + 1) - 1
@@ -122,7 +142,7 @@ def deep_predict(net: DeepNet, x: Array, hidden: Array, outputs: Array) -> None:
 
 
 @kernel
-def deep_forward(net: DeepNet, samples: Array, work: DeepPass) -> None:
+def deep_forward(net: DeepNet, samples: Samples, work: Work) -> None:
     """Fill `work` for a minibatch. Each row of `samples` starts with one sample's inputs."""
     below, blocks = samples, net.weights.shape[1] // LANES
     for layer in range(net.layers):
@@ -141,7 +161,7 @@ def deep_forward(net: DeepNet, samples: Array, work: DeepPass) -> None:
 
 
 @kernel
-def deep_backward(net: DeepNet, samples: Array, work: DeepPass) -> None:
+def deep_backward(net: DeepNet, samples: Samples, work: Work) -> None:
     """Given ∂E/∂outputs in `work.outputs`, fill the gradient of all but the free parameters."""
     head, delta = first_row(net, net.layers), work.hidden[net.layers - 1]
     for k in range(net.outputs):

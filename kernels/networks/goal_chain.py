@@ -5,10 +5,11 @@ is goal m. Each takes the state x, the action u and the signal of the network ab
 for the top one. The critic's output J is linear, and each goal's s_m is squashed.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from ..compiler.arguments import index, numbers, records, such_that
 from ..compiler.jit import Array, Record, f32, helper, kernel
 from ..compiler.short_loops import each
 from ..compiler.vectors import LANES, aligned_zeros, broadcast, load, stack_zeros, store, total
@@ -27,7 +28,21 @@ class ChainPass(NamedTuple):
     delta: Array
 
 
+def _is_its_pass(chain: Array, work: ChainPass) -> bool:
+    networks, blocks, inputs = chain["input"].shape[:3]
+    return (work.inputs.shape, work.hidden.shape[1]) == ((networks, inputs), blocks * LANES)
+
+
+def _fill_the_inputs(chain: Array, x: Array, u: Array) -> bool:
+    return len(x) + len(u) + 1 == chain["input"].shape[2]
+
+
+Chain = Annotated[Array, records("new_mlp", "output_power", ndim=2)]
+Work = Annotated[ChainPass, such_that(_is_its_pass, "is not from `new_pass` for this chain")]
+
+
 def new_pass(chain: Array) -> ChainPass:
+    """Allocate `work` for a `chain` from `new_mlp(units, inputs + actions + 1, 1, L + 1)`."""
     networks, blocks, inputs = chain["input"].shape[:3]
     return ChainPass(
         inputs=np.zeros((networks, inputs), np.float32),
@@ -39,7 +54,18 @@ def new_pass(chain: Array) -> ChainPass:
 
 
 @kernel
-def chain_forward(chain: Array, x: Array, u: Array, work: ChainPass) -> float:
+def chain_forward(
+    chain: Chain,
+    x: Annotated[Array, numbers()],
+    u: Annotated[
+        Array,
+        numbers(),
+        such_that(
+            _fill_the_inputs, "and x need one entry fewer, together, than the chain has inputs"
+        ),
+    ],
+    work: Work,
+) -> float:
     """Fill `work` from the top goal down to the critic, and return J."""
     for m in range(len(chain) - 1, -1, -1):
         inputs, output = work.inputs[m], work.errors[m]
@@ -90,7 +116,7 @@ def signal_slope(work: ChainPass, m: int) -> float:
 
 
 @kernel
-def chain_backward(chain: Array, work: ChainPass) -> None:
+def chain_backward(chain: Chain, work: Work) -> None:
     """After `chain_forward`, fill the `errors` and `delta` of every network with gradients of J."""
     above = f32(1)
     for m in range(len(chain)):
@@ -100,7 +126,9 @@ def chain_backward(chain: Array, work: ChainPass) -> None:
 
 
 @kernel
-def chain_input_gradient(chain: Array, work: ChainPass, i: int) -> float:
+def chain_input_gradient(
+    chain: Chain, work: Work, i: Annotated[int, index(lambda work: work.inputs.shape[1])]
+) -> float:
     """After `chain_backward`, return ∂J/∂x_i by every path. Past the end of x, i counts into u."""
     gradient = f32(0)
     for m in range(len(chain)):

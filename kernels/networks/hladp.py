@@ -12,7 +12,7 @@ from ..core.exploration import (
     next_draw,
     scale_inputs,
 )
-from ..core.protocol import Exchange, act, begin, finish, learn
+from ..core.protocol import Exchange, Sizes, act, begin, finish, learn
 from ..core.rng import uniform
 from ..core.scales import fit_scaling, scaled_reward, soften, track_inputs
 from ..core.schedule import fade
@@ -87,6 +87,11 @@ class HladpState(NamedTuple):
     """float32 (agents, L + 2, choices): the signals of each choice NOW, from `forward_choices`."""
     tallies: Array
     """`TALLY` records, one for each network of the chain."""
+
+    @property
+    def sizes(self) -> Sizes:
+        outputs = self.actor.dtype["output"].shape[0]
+        return Sizes(len(self.moments), self.scaling.shape[1], outputs, 2 * len(self.chain))
 
 
 @begin.register(HladpState)

@@ -5,7 +5,7 @@ The right factor and the result are C-contiguous, and their rows hold whole pair
 
 import numba
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
+from llvmlite.binding import get_host_cpu_features
 
 from ..compiler.jit import Array, helper, subroutine
 from ..compiler.vectors import LANES, Vector, broadcast, load, stack_zeros, store
@@ -16,7 +16,11 @@ PAIR = 2 * LANES
 # Eight registers of sums keep two multipliers busy. Without AVX-512, a vector takes two or more.
 # The height of a tile has no effect on the results.
 _FEATURES = numba.config.CPU_FEATURES
-_HEIGHT = 4 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 2
+_HEIGHT = (
+    4
+    if "+avx512f" in (get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
+    else 2
+)
 _TILE = np.zeros(1, [("sums", np.float32, (_HEIGHT, PAIR))])
 
 

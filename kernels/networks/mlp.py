@@ -1,16 +1,18 @@
-"""Perceptrons with one hidden layer, vectorised over its units. Kernels do not check shapes.
+"""Perceptrons with one hidden layer, vectorised over its units.
 
-A network is an array of records, each a block of `LANES` hidden units. Its outputs are linear, and
-it has no biases: give it a constant input. `hidden` and `delta` are contiguous float32 arrays with
-an entry for each unit, and `x` is a float32 array of the inputs.
+A network is an array of records, each a block of `LANES` hidden units. Its outputs are linear. One
+from `new_network` has biases. One from `new_mlp` has none, and takes a constant input instead.
+`hidden` and `delta` have an entry for each unit of each block, as `new_hidden` gives.
 """
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numba.extending import overload
 
-from ..compiler.jit import Array, Record, f32, helper, kernel
+from ..compiler.arguments import buffer, index, numbers, records, vectors
+from ..compiler.jit import HELPER_OPTIONS, Array, Record, f32, helper, kernel
 from ..compiler.vectors import (
     LANES,
     Vector,
@@ -34,8 +36,23 @@ MLP_FIELDS = "input", "output", "input_power", "output_power"
 _LEAST_POWER = 1e-16
 
 
+def _inputs(mlp: Array) -> int:
+    return mlp.dtype["input"].shape[0]
+
+
+def _outputs(mlp: Array) -> int:
+    return mlp.dtype["output"].shape[0]
+
+
+Mlp = Annotated[Array, records("new_network", "output_power")]
+Inputs = Annotated[Array, numbers(_inputs)]
+Outputs = Annotated[Array, buffer(_outputs)]
+Errors = Annotated[Array, numbers(_outputs)]
+Units = Annotated[Array, vectors(lambda mlp: len(mlp) * LANES)]
+
+
 def new_mlp(units: int, inputs: int, outputs: int, *shape: int) -> Array:
-    """Allocate networks with zero weights, with any leading axes.
+    """Allocate networks with zero weights and no biases, with any leading axes.
 
     A block has the weights `input` (inputs, LANES) and `output` (outputs, LANES), and RMSProp's
     mean square gradient of each. Spare units keep zero weights, and so never learn.
@@ -45,9 +62,23 @@ def new_mlp(units: int, inputs: int, outputs: int, *shape: int) -> Array:
     return aligned_zeros((*shape, blocks_for(units)), np.dtype(fields, align=True))
 
 
+def _biases(block: Record) -> Any:
+    """Return a block's biases and their mean square gradients, or no rows if it has none.
+
+    Row 0 is its units'. In the first block, row 1 + k has output k's in every column.
+    """
+
+
+@overload(_biases, jit_options=HELPER_OPTIONS, strict=False)
+def _biases_by_type(block: Any) -> Any:
+    if "bias" in block.fields:
+        return lambda block: (block.bias, block.bias_power)
+    return lambda block: (block.input[:0], block.input[:0])
+
+
 @kernel
 def squash(z: float) -> float:
-    """Return (1 - e^-z) / (1 + e^-z). Its slope at the result y is (1 - y²) / 2."""
+    """Return (1 - e^-z) / (1 + e^-z), or tanh(z/2). Its slope at the result y is (1 - y²) / 2."""
     return f32(2) / (f32(1) + math.exp(-f32(z))) - f32(1)
 
 
@@ -67,22 +98,25 @@ def add_rows(block: Record, first: int, x: Array, count: int, sums: tuple[Vector
 
 
 @kernel
-def forward(mlp: Array, x: Array, hidden: Array, outputs: Array) -> None:
-    """Fill `hidden` with squash(W₁x), and `outputs` with W₂·hidden."""
+def forward(mlp: Mlp, x: Inputs, hidden: Units, outputs: Outputs) -> None:
+    """Fill `hidden` with squash(W₁x + b₁), and `outputs` with W₂·hidden + b₂."""
     sums = stack_zeros(mlp[0].output)
     for b in range(len(mlp)):
-        block = mlp[b]
-        even, odd = add_rows(block, 0, x, len(block.input), (broadcast(0), broadcast(0)))
+        block, (biases, _) = mlp[b], _biases(mlp[b])
+        start = load(biases, 0) if len(biases) else broadcast(0)
+        even, odd = add_rows(block, 0, x, len(block.input), (start, broadcast(0)))
         activity = squash_vector(even + odd)
         store(hidden, b, activity)
         for k in range(len(sums)):
             store(sums, k, load(sums, k) + activity * load(block.output, k))
+    biases, _ = _biases(mlp[0])
     for k in range(len(sums)):
-        outputs[k] = total(load(sums, k))
+        output = total(load(sums, k))
+        outputs[k] = output + biases[1 + k, 0] if len(biases) else output
 
 
 @kernel
-def backward(mlp: Array, hidden: Array, errors: Array, delta: Array) -> None:
+def backward(mlp: Mlp, hidden: Units, errors: Errors, delta: Units) -> None:
     """Given ∂E/∂outputs in `errors`, fill `delta` with ∂E/∂(W₁x).
 
     The gradients of the weights are then ∂E/∂W₁ = delta·xᵀ and ∂E/∂W₂ = errors·hiddenᵀ.
@@ -95,7 +129,7 @@ def backward(mlp: Array, hidden: Array, errors: Array, delta: Array) -> None:
 
 
 @kernel
-def input_gradient(mlp: Array, delta: Array, i: int) -> float:
+def input_gradient(mlp: Mlp, delta: Units, i: Annotated[int, index(_inputs)]) -> float:
     """Return ∂E/∂x_i, given `delta` from `backward`."""
     pull = broadcast(0)
     for b in range(len(mlp)):
@@ -103,15 +137,23 @@ def input_gradient(mlp: Array, delta: Array, i: int) -> float:
     return total(pull)
 
 
+@helper
+def _bias_gradient(row: int, b: int, errors: Array, delta: Array) -> Vector:
+    return broadcast(errors[row - 1]) if row else load(delta, b)
+
+
 @kernel
-def sgd_step(mlp: Array, x: Array, hidden: Array, errors: Array, delta: Array, rate: float) -> None:
-    """Move every weight by `rate` times its gradient, downhill."""
+def sgd_step(mlp: Mlp, x: Inputs, hidden: Units, errors: Errors, delta: Units, rate: float) -> None:
+    """Move every weight and bias by `rate` times its gradient, downhill."""
     for b in range(len(mlp)):
         block, change, activity = mlp[b], rate * load(delta, b), rate * load(hidden, b)
         for i in range(len(block.input)):
             store(block.input, i, load(block.input, i) - x[i] * change)
         for k in range(len(block.output)):
             store(block.output, k, load(block.output, k) - errors[k] * activity)
+        biases, _ = _biases(block)
+        for row in range(len(biases)):
+            store(biases, row, load(biases, row) - rate * _bias_gradient(row, b, errors, delta))
 
 
 @helper
@@ -126,7 +168,7 @@ def _rmsprop_row(
 
 @kernel
 def rmsprop_step(
-    mlp: Array, x: Array, hidden: Array, errors: Array, delta: Array, rate: float, memory: float
+    mlp: Mlp, x: Inputs, hidden: Units, errors: Errors, delta: Units, rate: float, memory: float
 ) -> None:
     """Move every weight downhill by `rate` times its gradient over the gradient's running RMS.
 
@@ -138,6 +180,9 @@ def rmsprop_step(
             _rmsprop_row(block.input, block.input_power, i, x[i] * pull, rate, memory)
         for k in range(len(block.output)):
             _rmsprop_row(block.output, block.output_power, k, errors[k] * activity, rate, memory)
+        biases, powers = _biases(block)
+        for row in range(len(biases)):
+            _rmsprop_row(biases, powers, row, _bias_gradient(row, b, errors, delta), rate, memory)
 
 
 @helper
@@ -155,8 +200,8 @@ def _rescale(weights: Array, scale: float) -> None:
 
 
 @kernel
-def limit_weights(mlp: Array, limit: float) -> None:
-    """Divide a layer by its largest weight if that exceeds `limit` (Si and Wang, 2001)."""
+def limit_weights(mlp: Mlp, limit: float) -> None:
+    """Divide a layer's weights by the largest if that exceeds `limit` (Si and Wang, 2001)."""
     inputs, outputs = broadcast(0), broadcast(0)
     for block in mlp:
         inputs, outputs = _largest(block.input, inputs), _largest(block.output, outputs)

@@ -8,9 +8,8 @@ Amounts are in vehicles and rates in vehicles per second.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..compiler.jit import Array, Record, f32, helper, kernel, record
+from ..compiler.jit import Array, Record, f32, helper, kernel, record, trailing_zeros
 from ..compiler.short_loops import each
 from ..compiler.vectors import (
     LANES,
@@ -99,6 +98,8 @@ CHAINS = np.dtype(
 
 
 class Network(NamedTuple):
+    """The roads of a `TrafficState`, as the traffic model sees them."""
+
     cells: Array
     """float32 (rows · LANES,)."""
     chains: Array

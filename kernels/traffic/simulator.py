@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..compiler.jit import Array, Record, f32, helper, kernel, record
+from ..compiler.jit import Array, Record, f32, helper, kernel, record, trailing_zeros
 from ..compiler.short_loops import each
 from ..compiler.vectors import (
     LANES,
@@ -69,6 +68,8 @@ class Demand(NamedTuple):
 
 
 class TrafficState(NamedTuple):
+    """A simulator's state, from `Traffic.build`."""
+
     network: Network
     signals: Array
     """`SIGNAL` records: one for each agent, and then those left on their programmes."""

@@ -85,3 +85,41 @@ def test_gradients_through_the_chain_match_finite_differences(goals):
         assert abs(expected[1]).max() > 1e-3
         assert_allclose(np.outer(work.delta[m], work.inputs[m]), expected[0], atol=2e-5)
         assert_allclose(np.outer(work.hidden[m], work.errors[m]), expected[1], atol=2e-5)
+
+
+def by_matrices(weights, x):
+    return (
+        weights.output @ np.tanh((weights.hidden @ x + weights.hidden_bias) / 2)
+        + weights.output_bias
+    )
+
+
+def test_weights_go_in_and_out_as_matrices_and_a_step_follows_their_gradients():
+    random, errors = np.random.default_rng(0), f32([0.7, -1.1])
+    weights = k.Weights(*(random.uniform(-1, 1, shape) for shape in [(20, 3), 20, (2, 20), 2]))
+    mlp = k.network_from(*weights)
+    outputs, hidden, delta = passes(mlp, errors)
+    assert_allclose(outputs, by_matrices(weights, X), atol=2e-5)
+    k.sgd_step(mlp, X, hidden, errors, delta, 0.5)
+    for before, after in zip(weights, k.network_weights(mlp), strict=True):
+        gradient = finite_differences(lambda: by_matrices(weights, X) @ errors, before)
+        assert_allclose((before - after) / 0.5, gradient, atol=2e-5)
+    with pytest.raises(ValueError, match=r"shapes \[\(3, 20\)"):
+        k.network_from(weights.hidden.T, *weights[1:])
+
+
+def test_a_network_without_biases_shows_its_weights_too():
+    mlp = random_mlp(20, 3, 2)
+    assert_allclose(by_matrices(k.network_weights(mlp), X), passes(mlp, X[:2])[0], atol=2e-5)
+
+
+def test_a_new_network_learns_a_curve_that_needs_biases():
+    mlp, output = k.new_network(20, 1, 1), f32([0])
+    hidden, delta, losses = k.new_hidden(mlp), k.new_hidden(mlp), []
+    for x in f32(np.random.default_rng(0).uniform(-1, 1, (6000, 1))):
+        k.forward(mlp, x, hidden, output)
+        errors = output - (1 + x**2)
+        k.backward(mlp, hidden, errors, delta)
+        k.rmsprop_step(mlp, x, hidden, errors, delta, 0.003, 0.99)
+        losses.append(errors[0] ** 2)
+    assert np.mean(losses[-500:]) < 0.005

@@ -1,5 +1,6 @@
 import gc
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import fastcritic
 from fastcritic.cli import main
+from fastcritic.kernels.core.hosted import global_generators
 from fastcritic.registry import task_defaults
 
 
@@ -174,3 +176,35 @@ def test_a_counterparts_defaults_apply_only_while_the_task_is_its_own(changed, a
     sim = fastcritic.from_gymnasium(source, **({} if as_object else options))
     assert (task_defaults(sim, "fuzzy") != task_defaults(ours, "fuzzy")) == changed
     assert sim.spaces == ours.spaces
+
+
+class Draughty(Corridor):
+    """Draws from the global generators, even when it is made."""
+
+    def __init__(self):
+        super().__init__()
+        self.draught = np.random.uniform(0, 0.1)  # noqa: NPY002
+
+    def step(self, action):
+        self.place += self.draught * (np.random.normal() + random.random())  # noqa: NPY002
+        return super().step(action)
+
+
+def test_an_environment_that_draws_from_np_random_repeats_and_leaves_the_programs_draws(caplog):
+    sim, before = fastcritic.from_gymnasium(Draughty, max_steps=40), repr(global_generators())
+    whole = fastcritic.train(sim, episodes=60, seeds=2, threads=2, final_episodes=2)
+    assert repr(global_generators()) == before
+    random.seed(np.random.rand())  # noqa: NPY002
+    half = fastcritic.train(sim, episodes=10, seed=1, threads=1, final_episodes=2)
+    resumed = fastcritic.resume(half, episodes=60)
+    assert_array_equal(resumed.episodes["return"][0], whole.episodes["return"][1])
+    assert "seed" not in caplog.text
+
+
+def test_an_environment_that_ignores_its_seed_gets_a_warning(caplog):
+    class Wayward(Corridor):
+        def reset(self, *, seed=None, options=None):
+            return super().reset()
+
+    fastcritic.from_gymnasium(Wayward)
+    assert "does not follow its seed" in caplog.text

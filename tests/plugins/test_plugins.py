@@ -1,13 +1,11 @@
 import json
-import os
-import runpy
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from tanks import TANK, python, tank
 
 import fastcritic
 from fastcritic import Study, kernels as k
@@ -18,45 +16,6 @@ from fastcritic.studies.arms import expand
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CAR, SARSA = f"{EXAMPLES}/own_simulator.py:MyCar", f"{EXAMPLES}/own_learner.py:Sarsa"
-
-TANK = """\
-from typing import NamedTuple
-import numpy as np
-import fastcritic
-from fastcritic import kernels as k
-PRIZE = 1.0
-
-class Water(NamedTuple):
-    level: np.ndarray
-    leak: float
-
-@k.reset.register(Water)
-def reset(tank, exchange, rng):
-    tank.level[0] = exchange.observation[0, 0] = 0.0
-
-@k.step.register(Water)
-def step(tank, exchange, rng):
-    tank.level[0] += 0.25
-    exchange.reward[0] = PRIZE
-    return k.TERMINATED if tank.level[0] > 1 else k.RUNNING
-
-class Tank(fastcritic.Simulator):
-    spaces = k.Spaces(("level",), (0.0,), (1.0,), choices=2)
-    def build(self):
-        return Water(np.zeros(1), 0.5)
-"""
-
-
-def python(*arguments):
-    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    return subprocess.run(
-        [sys.executable, *arguments], capture_output=True, text=True, env=variables
-    )
-
-
-def tank(source=TANK):
-    Path("tank.py").write_text(source)
-    return runpy.run_path("tank.py", run_name="tank")
 
 
 def first_reward(sim):
@@ -138,6 +97,8 @@ def test_a_policy_outlives_its_simulators_code():
         ("= PRIZE", "= 'much'", r"tank.py:18: Numba cannot compile setitem"),
         ("= PRIZE", "= k.uniform(rng)", r"tank.py:18: .*missing a required argument"),
         ("= PRIZE", "= k.uniform(0, 0, 1)", r"tank.py:18: Numba cannot compile"),
+        ("= PRIZE", "= np.random.rand()", r"tank.py:18: .*not follow the seed; .*kernels.uniform"),
+        ("np.zeros(1), 0.5", "np.random.rand(1), 0.5", r"`build`: .*default_rng\(0\)"),
         ("= PRIZE", "= PRIZE; import os", r"tank.py:18: .*IMPORT_NAME"),
         ("tank.level[0] +=", "tank.leak +=", r"tank.py:17: Water.leak cannot be assigned"),
         ("observation[0, 0]", "observation[0, 1]", r"tank.py:13: index 1 is out of bounds"),
@@ -193,55 +154,6 @@ def test_a_bad_name_is_explained(name, message, monkeypatch):
     Path("broken.py").write_text("x = 0\ny = 1 / x")
     with pytest.raises((ValueError, OSError), match=message):
         make_sim(name, {})
-
-
-def test_the_disk_cache_serves_a_script_until_what_it_compiles_changes():
-    script = "import prizes\n" + TANK.replace("= PRIZE", "= prizes.prize() + prizes.TABLE[0]")
-    script += """
-from numba.core.event import install_recorder
-arguments = Tank().build(), k.new_exchange(Tank().spaces), k.seed_rng(0)
-with install_recorder("numba:compile") as compiles:
-    k.compile_cached(k.step_each, *(k.stack(a, 1) for a in arguments), np.zeros(1, int))(
-        *(stacks := [k.stack(a, 1) for a in arguments]), np.zeros(1, int))
-print(stacks[1].reward.item(), bool(compiles.buffer))
-"""
-    files = {
-        "script.py": script,
-        "prizes.py": "import numba, numpy, deep\nTABLE = numpy.array([10.0])\n"
-        "@numba.njit(cache=True)\ndef prize(): return deep.BASE",
-        "deep.py": "BASE = 1",
-    }
-    for name, source in files.items():
-        Path(name).write_text(source)
-    for name, old, new, printed in [
-        ("script.py", "", "", "11.0"),
-        ("script.py", "PRIZE = 1.0", "PRIZE = 1.0  # A comment.\n", "11.0 False"),
-        ("deep.py", "1", "2", "12.0"),
-        ("prizes.py", "10.0", "20.0", "22.0"),
-        ("script.py", "prize() +", "prize() -", "-18.0"),
-    ]:
-        Path(name).write_text(Path(name).read_text().replace(old, new))
-        assert python("script.py").stdout.startswith(printed)
-
-
-def test_redefining_in_one_process_takes_effect():
-    """As in a notebook. A vector reaches the user's step through two layers of ours."""
-    script = """
-from fastcritic.envs import SimVectorEnv
-def reward():
-    env = SimVectorEnv(Tank())
-    env.reset()
-    return env.step([0])[1].item()
-first = reward()
-PRIZE = 2.0
-second = reward()
-@k.step.register(Water)
-def step(tank, exchange, rng):
-    exchange.reward[0] = 3.0
-    return 0
-print(first, second, reward())
-"""
-    assert python("-c", TANK + script).stdout == "1.0 2.0 3.0\n"
 
 
 def test_a_rewritten_junction_differs_only_as_asked():
@@ -318,3 +230,32 @@ def test_a_study_can_give_a_setting_that_has_no_default(monkeypatch):
     Path("sized.py").write_text(TANK.replace("    def build", "    size: int\n    def build"))
     cells = expand(Study(sims="sized:Tank", grid={"sim.size": [3, 4]}))
     assert [cell.plan.sim.size for cell in cells] == [3, 4]
+
+
+def test_list_shows_the_defaults_that_train_uses(capsys):
+    main(["list", CAR])
+    shown = capsys.readouterr().out.partition("fuzzy has these defaults:")[2].partition("Here,")[0]
+    listed = dict(pair.split("=") for pair in shown.split())
+    used = fastcritic.train(CAR, "fuzzy", episodes=1, final_episodes=1).plan.learner
+    assert listed
+    assert (
+        make_learner("fuzzy", listed)
+        == used
+        != make_learner("fuzzy", {}, sim=fastcritic.CartPole())
+    )
+
+
+def test_a_draw_is_refused_in_a_learner_and_through_a_helper(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    source = (EXAMPLES / "own_learner.py").read_text("utf-8")
+    helper = (
+        "import numba\nfrom random import random\ndraw = numba.njit(lambda: random())\nTILINGS, "
+    )
+    compiled = source.replace("TILINGS, ", helper, 1).replace("k.uniform(rng, 0.0, 1.0)", "draw()")
+    Path("drawing.py").write_text(compiled, "utf-8")
+    with pytest.raises(ValueError, match=r"drawing.py:\d+: .* not follow the seed; .*random\(\)"):
+        fastcritic.train("mountain-car", "drawing.py:Sarsa")
+    first = source.replace("np.zeros(spaces.choices, np.float32)", "np.random.rand(spaces.choices)")
+    Path("random_start.py").write_text(first, "utf-8")
+    with pytest.raises(ValueError, match=r"`allocate`: .*default_rng\(seed\)"):
+        fastcritic.train("mountain-car", "random_start.py:Sarsa")

@@ -149,3 +149,10 @@ def test_plots_use_the_simulators_words_and_keep_to_its_ranges(trained, monkeypa
     monkeypatch.setattr(policies, "recent_observations", lambda *_: np.array([[9.0, 9.0]]))
     monkeypatch.setattr(policies, "_POINTS", 5)
     assert fastcritic.plot_policy(trained).axes[1].get_ylim() == approx((-0.07, 0.07))
+
+
+def test_a_plot_draws_all_of_six_inputs():
+    run = fastcritic.train("acrobot", "fuzzy", episodes=1, record="all", final_episodes=1)
+    lines = [line.get_ydata() for ax in fastcritic.plot(run).axes for line in ax.lines]
+    inputs = run.trajectory()["observation"][:, 0].T
+    assert [any(np.array_equal(line, seen) for line in lines) for seen in inputs] == [True] * 6
