@@ -9,6 +9,8 @@ from ..compiler.jit import Array, Record, f32, helper, record
 from ..compiler.short_loops import each
 from ..compiler.vectors import Vector, broadcast, if_less, lesser, load, store
 from .ctm import Network, space
+from .loops import Loops
+from .neighbours import Neighbours
 
 NO_PHASE = 63
 """No signal has so many phases, so this one serves nothing."""
@@ -42,6 +44,8 @@ class Detectors(NamedTuple):
     """float32, for each road: its stopped vehicles per lane."""
     measures: Array
     """`MEASURES` records: scratch space for the phases of one signal, and one more."""
+    loops: Loops
+    neighbours: Neighbours
 
 
 @helper

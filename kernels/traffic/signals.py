@@ -16,7 +16,7 @@ SIGNAL = record(
     u4="first_group end_group first_movement end_movement first_phase first_change"
     " first_wait end_wait first_cue next_cue stage",
     i4="phases first phase urgent candidate",
-    f4="startup max_red max_gap green_from free_from switch_by mean_flow stopped",
+    f4="startup max_red max_gap green_from free_from switch_by mean_flow",
     b1="cyclic is_left",
 )
 """It starts in the phase `first`, and may leave a phase from `free_from` on. Unless it changes to

@@ -21,6 +21,7 @@ from ..core.rng import random_bits, uniform
 from .ctm import Network, add_to, cross_junctions, move_cells
 from .detectors import Detectors, gather, look_ahead, survey
 from .holdups import hold_up
+from .loops import read_loops
 from .signals import Control, request_phase, restart
 from .stages import run_stages
 from .views import (
@@ -30,6 +31,7 @@ from .views import (
     SWITCH,
     line_up,
     view_clock,
+    view_network,
     view_phases,
     view_relative,
 )
@@ -161,12 +163,10 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
         totals.outside_delay += total(load(chains.waited, 0))
     gather(network, sim.detectors)
     for agent in range(len(sim.signals)):
-        signal, on_road, outside, stopped = sim.signals[agent], f32(0), f32(0), f32(0)
+        signal, on_road, outside = sim.signals[agent], f32(0), f32(0)
         for group in each(network.groups, signal.first_group, signal.end_group):
             on_road += network.chains[group.block].delay[group.column]
             outside += network.chains[group.block].waited[group.column]
-            stopped += network.chains[group.block].stopped[group.column]
-        signal.stopped = stopped
         totals.signal_delay += on_road
         # By Little's law, the mean queue over the mean flow is a delay, whatever the demand.
         if agent < len(exchange.reward):
@@ -206,6 +206,8 @@ def tell_agents(sim: TrafficState, exchange: Exchange) -> None:
     now, network, detectors = sim.totals[0].time, sim.network, sim.detectors
     _reward(sim, exchange)
     if sim.view_kind != CLOCK_VIEW:
+        if len(detectors.loops.zones):
+            read_loops(network, detectors.loops, detectors.near_seconds, now, sim.interval)
         look_ahead(network, detectors)
     for agent in range(len(exchange.reward)):
         signal = sim.signals[agent]
@@ -213,6 +215,8 @@ def tell_agents(sim: TrafficState, exchange: Exchange) -> None:
         if sim.view_kind == RELATIVE_VIEW:
             line_up(network, detectors, sim.control, signal, now, sim.interval, allowed)
             view_relative(network, detectors, sim.control, signal, now, observation)
+            if len(detectors.neighbours.starts):
+                view_network(network, detectors, sim.signals, signal, observation)
         else:
             view_clock(sim.control, signal, now, sim.interval, observation, allowed)
         if sim.view_kind == PHASES_VIEW:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from ..compiler.jit import Array, Record, f32, helper
+from ..compiler.short_loops import each
 from .ctm import Network
 from .detectors import NO_PHASE, Detectors, measure_phase
+from .neighbours import CODE_LENGTH, look_downstream, look_upstream
 from .signals import Control, change_between, is_allowed
 
 CLOCK_VIEW, PHASES_VIEW, RELATIVE_VIEW = range(3)
@@ -30,6 +32,13 @@ DETAILED_INPUTS = (
     *("time left", "lost time", "mean flow"),
 )
 """A relative view is as much of this as its observation has room for."""
+
+_AROUND = "load", "upstream green", "platoon", "upstream queue", "downstream green", "fullest ahead"
+NETWORK_INPUTS = (
+    *DETAILED_INPUTS,
+    *(f"{phase} {name}" for phase in ("green", "next") for name in _AROUND),
+    *(f"code {n}" for n in range(CODE_LENGTH)),
+)
 
 
 @helper
@@ -110,9 +119,12 @@ def view_relative(
 ) -> None:
     """Describe the green phase and the one next in line, whatever the junction's shape."""
     green, waiting = detectors.measures[signal.phase], detectors.measures[signal.candidate]
+    stopped = f32(0)
+    for group in each(network.groups, signal.first_group, signal.end_group):
+        stopped += network.chains[group.block].stopped[group.column]
     observation[0] = _squash(green.near, 3)
     observation[1] = _squash(waiting.queue, 10)
-    observation[2] = _squash(signal.stopped - green.queue - waiting.queue, 15)
+    observation[2] = _squash(stopped - green.queue - waiting.queue, 15)
     if len(observation) > len(COMPACT_INPUTS):
         observation[3] = _squash(green.queue, 10)
         observation[4] = _squash(green.far - green.near, 3)
@@ -139,3 +151,25 @@ def view_relative(
         change = change_between(control, signal, signal.phase, signal.candidate)
         observation[22] = _squash(change.seconds + signal.startup, 5)
         observation[23] = _squash(signal.mean_flow, 0.4)
+
+
+@helper
+def view_network(
+    network: Network, detectors: Detectors, signals: Array, signal: Record, observation: Array
+) -> None:
+    """Add to a detailed view what lies around the green phase and the next, and who is looking."""
+    neighbours = detectors.neighbours
+    for n in range(2):
+        phase = signal.first_phase + (signal.candidate if n else signal.phase)
+        first = len(DETAILED_INPUTS) + n * len(_AROUND)
+        released, platoon, queue = look_upstream(network, neighbours, signals, phase)
+        welcomed, fullest = look_downstream(network, neighbours, signals, phase)
+        observation[first] = _squash(neighbours.traits[phase, 0], 0.2)
+        observation[first + 1] = min(max(released, f32(0)), f32(1))
+        observation[first + 2] = _squash(platoon, 3)
+        observation[first + 3] = _squash(queue, 10)
+        observation[first + 4] = min(max(welcomed, f32(0)), f32(1))
+        observation[first + 5] = _squash(fullest, 0.5)
+    for n in range(CODE_LENGTH):
+        code = neighbours.traits[signal.first_phase, 1 + n]
+        observation[len(NETWORK_INPUTS) - CODE_LENGTH + n] = code

@@ -11,18 +11,22 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from fastcritic.kernels import Spaces, Timings
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic import views
+from fastcritic.kernels.traffic.detectors import Detectors
+from fastcritic.kernels.traffic.neighbours import Neighbours
 from fastcritic.kernels.traffic.signals import Control
 from fastcritic.sims.traffic.roads.control import Terms, make_controls
 from fastcritic.sims.traffic.roads.elements import Seconds
 from fastcritic.sims.traffic.roads.layout import lay_out
 from fastcritic.sims.traffic.roads.phasing import make_phasing
 from fastcritic.sims.traffic.roads.scenario import Scenario
+from fastcritic.sims.traffic.roads.sensing import find_neighbours, lay_loops
 from fastcritic.sims.traffic.roads.signal import SumoSignal
 from fastcritic.sims.traffic.roads.timetable import Timetable
 
-View = Literal["detailed", "relative", "compact", "phases", "clock", "programme"]
+View = Literal["network", "detailed", "relative", "compact", "phases", "clock", "programme"]
 
 _RELATIVE_VIEWS = {
+    "network": views.NETWORK_INPUTS,
     "detailed": views.DETAILED_INPUTS,
     "relative": views.RELATIVE_INPUTS,
     "compact": views.COMPACT_INPUTS,
@@ -47,10 +51,12 @@ class SignalSettings(BaseModel):
     interval: int = Field(5, ge=1, le=600)
     """Seconds between decisions."""
     view: View = "detailed"
-    """What agents observe: detailed, relative or compact, to keep or switch; phases or clock, to
-    choose a phase; or programme, in which signals that have one follow it."""
+    """What agents observe: network, detailed, relative or compact, to keep or switch; phases or
+    clock, to choose a phase; or programme, in which signals that have one follow it."""
     near: float = Field(5.0, gt=0, le=60)
     """Vehicles count as near within this many seconds of the stop line."""
+    sensors: Literal["vehicles", "loops"] = "vehicles"
+    """Signals see every vehicle, or only the counts of stop-line and advance loops."""
     phases: int | None = Field(None, ge=1)
     """Use only so many of each signal's phases, from the first."""
     clearance: Seconds | None = None
@@ -124,7 +130,22 @@ class Signalling:
             waits=control.waits.copy(),
             staging=control.staging._replace(due=np.zeros(1)),
         )
-        return signals[np.argsort(~self._is_agent, kind="stable")], control
+        return signals[self._order], control
+
+    def detectors(self) -> Detectors:
+        """Return new ones, with the loops and the neighbours that the settings ask for."""
+        settings, usual = self._settings, self.phasing.detectors
+        detectors = usual._replace(
+            near_seconds=settings.near, ahead=usual.ahead.copy(), measures=usual.measures.copy()
+        )
+        if settings.sensors == "loops":
+            loops = lay_loops(self._layout, self.phasing, settings.near, settings.interval)
+            detectors = detectors._replace(loops=loops)
+        return (
+            detectors._replace(neighbours=self._neighbours)
+            if settings.view == "network"
+            else detectors
+        )
 
     @cached_property
     def spaces(self) -> Spaces:
@@ -175,6 +196,14 @@ class Signalling:
     def _is_agent(self) -> Array:
         agents = set(self.agents)
         return np.array([name in agents for name in self._layout.signals])
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(~self._is_agent, kind="stable")
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return find_neighbours(self._layout, self.phasing, self._mean_flows, self._order.argsort())
 
     @cached_property
     def _mean_flows(self) -> Array:

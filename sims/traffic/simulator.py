@@ -38,7 +38,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
     name = "traffic"
     default_learner = "hladp"
     metrics: ClassVar[tuple[str, ...]] = TRAFFIC_METRICS
-    interface: ClassVar[tuple[str, ...]] = "view", "interval", "near"
+    interface: ClassVar[tuple[str, ...]] = "view", "interval", "near", "sensors"
     is_tuned = True
     has_signals = True
     decision_seconds = 3e-6
@@ -141,7 +141,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
         return {"simulated_seconds": episodes * self.episode_seconds}
 
     def build(self) -> TrafficState:
-        timetable, detectors = self.timetable, self.phasing.detectors
+        timetable = self.timetable
         network = _fresh_copy(timetable.network._replace(movements=self.phasing.movements))
         places = network.groups["block"], network.groups["column"]
         network.chains["lead"][places] = self.phasing.leads
@@ -157,11 +157,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
             control=control,
             demand=Demand(rates, np.cumsum(timetable.periods), departures, arrivals),
             holdups=self.scenario.derived(list_holdups),
-            detectors=detectors._replace(
-                near_seconds=self.near,
-                ahead=detectors.ahead.copy(),
-                measures=detectors.measures.copy(),
-            ),
+            detectors=self.signalling.detectors(),
             totals=np.zeros(1, TOTALS),
             entered=np.zeros((self._censuses, network.approaches), np.float32),
             duration=self.episode_seconds,

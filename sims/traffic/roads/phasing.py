@@ -10,6 +10,8 @@ import numpy as np
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic.ctm import Network
 from fastcritic.kernels.traffic.detectors import MEASURES, SERVED, TRIBUTARY, Detectors
+from fastcritic.kernels.traffic.loops import ZONE, Loops
+from fastcritic.kernels.traffic.neighbours import NEIGHBOUR, Neighbours
 from fastcritic.sims.traffic.roads.layout import OUTSIDE, Layout, lay_out, movements_by_turn
 from fastcritic.sims.traffic.roads.safety import greens
 from fastcritic.sims.traffic.roads.scenario import Junction, Scenario, Turn
@@ -26,6 +28,8 @@ class Phasing(NamedTuple):
     leads: Array
     """For each group, the seconds from its end to the signal that watches it."""
     detectors: Detectors
+    served: list[list[int]]
+    """For each phase, signal after signal, the movements that need it or another to go."""
     waits: list[list[tuple[int, int]]]
     """For each signal, the `green` and `home` of all that waits for a phase."""
 
@@ -71,7 +75,7 @@ def make_phasing(scenario: Scenario, most_phases: int | None, left: frozenset[st
     detectors = _detectors(
         layout.network._replace(movements=movements), junctions, served, tributaries
     )
-    return Phasing(junctions, movements, leads, detectors, waits)
+    return Phasing(junctions, movements, leads, detectors, served, waits)
 
 
 def _bits(phases: list[set[Any]], member: Any) -> int:
@@ -156,6 +160,10 @@ def _detectors(
         inner_roads=np.intersect1d(served["target"], queueing),
         ahead=np.zeros(len(network.roads), np.float32),
         measures=np.zeros(max(len(j.phases) for j in junctions.values()) + 1, MEASURES),
+        loops=Loops(np.zeros(0, ZONE), np.zeros((0, 2, 1))),
+        neighbours=Neighbours(
+            np.zeros(0, NEIGHBOUR), np.zeros(0, np.uint32), np.zeros((0, 0), np.float32)
+        ),
     )
 
 
