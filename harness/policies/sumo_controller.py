@@ -7,7 +7,6 @@ from typing import Any
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.sumo.worker import Session
 from fastcritic.storage.run import Run, as_run
-from fastcritic.traffic.sumo.detectors import watch_lanes
 from fastcritic.traffic.sumo.pilot import Pilot
 from fastcritic.traffic.sumo.programmes import sumo_source
 
@@ -30,7 +29,7 @@ class SumoController:
         """Those that it controls. The others keep to their programmes."""
         self._sumo, self._session, self._interval = connection, Session(connection), sim.interval
         self._pilot = Pilot(sim, source.plan.learner, source.policy(seed).saved)
-        self._lanes = watch_lanes(lambda name, *given: getattr(self._session, name)(*given), sim)
+        self._lanes = self._pilot.watch(lambda name, *given: getattr(self._session, name)(*given))
         self._begin, self._second = connection.simulation.getTime(), 0
 
     def step(self) -> None:

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 from city_files import CROSS_FLOWS, sumo_tool, write_config, write_crossroads
+from pytest import approx
 
 import fastcritic
 from fastcritic.registry import make_sim
@@ -69,3 +70,20 @@ def test_no_controller_may_leave_a_bus_lane_at_red_in_sumo():
     settings = {"green": 9}
     report = fastcritic.evaluate(config, controller="fixed-time", settings=settings, engine="sumo")
     assert report.runs[0]["longest_wait"] < 100  # Left at red, the bus would wait for 180 s.
+
+
+def test_loops_control_about_as_well_in_sumo_as_seeing_every_vehicle():
+    write_crossroads()
+    config = write_config(end=300)
+    given = {"threshold": 0.5, "max_green": 40, "weight": 0, "next": "queue", "sim.near": 3}
+
+    def score(sensors):
+        settings = given | {"sim.interval": 2, "sim.sensors": sensors}
+        report = fastcritic.evaluate(
+            config, controller="actuated", settings=settings, engine="sumo"
+        )
+        return report.runs[0]
+
+    seeing, counting = score("vehicles"), score("loops")
+    assert seeing["delay"] != counting["delay"] == approx(seeing["delay"], rel=0.25)
+    assert seeing["breaches"] == counting["breaches"] == 0

@@ -14,8 +14,8 @@ Ask = Callable[..., Any]
 """Makes a request of a `worker.Session`."""
 
 
-def watch_lanes(ask: Ask, sim: Traffic, with_exits: bool = False) -> Array:
-    """Have SUMO number the lanes that our detectors cover, and return their `SEEN_LANE` records.
+def watch_lanes(ask: Ask, sim: Traffic, with_exits: bool = False) -> tuple[Array, dict[str, int]]:
+    """Have SUMO number the lanes that our detectors cover. Return their records and their groups.
 
     Detectors know each vehicle's lane, place and speed, but not where it will turn. So a lane goes
     to the group with its turns, and one inside a junction starts the next road.
@@ -44,7 +44,8 @@ def watch_lanes(ask: Ask, sim: Traffic, with_exits: bool = False) -> Array:
             group, r, reach, speed = lanes[after]
             lanes[lane] = group, r, reach + lengths[lane], speed
     ask("watch", list(lanes))
-    return np.array([(len(network.groups), -1, 0, 1), *lanes.values()], SEEN_LANE)
+    records = np.array([(len(network.groups), -1, 0, 1), *lanes.values()], SEEN_LANE)
+    return records, {lane: own[0] for lane, own in lanes.items()}
 
 
 class Census:

@@ -19,7 +19,7 @@ from fastcritic.sims.traffic.sumo.config import Config
 from fastcritic.sims.traffic.sumo.launch import Launch
 from fastcritic.sims.traffic.sumo.process import Sumo, sumo_process
 from fastcritic.sims.traffic.sumo.worker import Changes
-from fastcritic.traffic.sumo.detectors import Census, watch_lanes
+from fastcritic.traffic.sumo.detectors import Census
 from fastcritic.traffic.sumo.lights import breaches
 from fastcritic.traffic.sumo.outputs import copy_trips
 from fastcritic.traffic.sumo.pilot import Pilot
@@ -65,7 +65,7 @@ def play(episode: Episode, config: Config, prefix: str | None) -> Generator[None
     pilot = Pilot(sim, episode.learner, episode.saved)
     with config.blaming_files(), sumo_process(config.path.parent) as sumo:
         launch = _start(episode, config, sumo, prefix)
-        lanes = watch_lanes(sumo.ask, sim, episode.details)
+        lanes = pilot.watch(sumo.ask, episode.details)
         tracing = episode.traced, episode.trace_every
         survey = Survey(sumo.ask, sim, lanes, *tracing) if episode.details else None
         reward = yield from _drive(sim, pilot, sumo, lanes, survey, config.begin)

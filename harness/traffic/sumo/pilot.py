@@ -14,7 +14,9 @@ from fastcritic.kernels.traffic.sightings import SEEN_LANE, sight_vehicles
 from fastcritic.kernels.traffic.simulator import obey_agents
 from fastcritic.learners import Learner
 from fastcritic.sims import Traffic
+from fastcritic.traffic.sumo.detectors import Ask, watch_lanes
 from fastcritic.traffic.sumo.lights import Lights
+from fastcritic.traffic.sumo.loops import StopLines
 
 _COMPILING = threading.Lock()
 
@@ -42,9 +44,20 @@ class Pilot:
                 self._decide = _compiled(kernels.decide, acting, True)
                 self._obey = _compiled(obey_agents, pair)
         self._lights = Lights(sim, self.state)
+        self._sim = sim
+        self._stop_lines: StopLines | None = None
+
+    def watch(self, ask: Ask, with_exits: bool = False) -> Array:
+        """Set the detectors up in a SUMO that has started, and return its `SEEN_LANE` records."""
+        lanes, groups = watch_lanes(ask, self._sim, with_exits)
+        if self._sim.sensors == "loops":
+            self._stop_lines = StopLines(ask, groups)
+        return lanes
 
     def tell(self, now: int, lanes: Array, sightings: bytes | None) -> float:
         """Bring the agents up to this second, and return their rewards since the last time."""
+        if self._stop_lines and sightings is not None:
+            self._stop_lines.count(self.state.network.groups)
         return self._sight(lanes, np.frombuffer(sightings or b""), now)
 
     def act(self, now: int) -> dict[str, str]:
