@@ -259,7 +259,7 @@ def _list_busy_groups(network: Network, until: float) -> int:
 
 
 @kernel
-def cross_junctions(network: Network, now: int) -> float:
+def cross_junctions(network: Network, now: float) -> float:
     """Set each chain's `outflow` and `inflow` in the second that starts `now`.
 
     Returns the vehicles whose trips end at a junction.

@@ -1,8 +1,11 @@
 """What holds traffic up beside signals and other traffic: barriers, busy crossings, speed signs."""
 
+from typing import Any
+
 from ..compiler.jit import Array, helper, record
 from ..compiler.short_loops import each
 from .ctm import Network
+from .flow import slow
 
 NARROWS, SLOWS = range(2)
 HOLDUP = record(u4="second kind subject", f4="factor")
@@ -11,7 +14,7 @@ group `subject` that of its speed (SLOWS). Each subject has one at second 0."""
 
 
 @helper
-def hold_up(network: Network, holdups: Array, done: int, now: int) -> int:
+def hold_up(flow: Any, network: Network, holdups: Array, done: int, now: int) -> int:
     """Apply those that are due, after the first `done`, and return how many are done then."""
     for holdup in each(holdups, done, len(holdups)):
         if holdup.second > now:
@@ -19,9 +22,6 @@ def hold_up(network: Network, holdups: Array, done: int, now: int) -> int:
         if holdup.kind == NARROWS:
             network.movements[holdup.subject].passable = holdup.factor
         else:
-            group = network.groups[holdup.subject]
-            chains = network.chains[group.block]
-            ratio = holdup.factor * (chains.last_row[group.column] + 1) / group.free_time
-            chains.ratio[group.column] = min(ratio, 1)
+            slow(flow, network, holdup.subject, holdup.factor)
         done += 1
     return done

@@ -1,25 +1,18 @@
 """A road network as a simulator: demand, signals that agents control, rewards and metrics."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler.jit import Array, Record, f32, helper, kernel, record, trailing_zeros
+from ..compiler.jit import Array, f32, helper, kernel
 from ..compiler.short_loops import each
-from ..compiler.vectors import (
-    LANES,
-    bits_less,
-    broadcast,
-    lesser,
-    load,
-    store,
-    total,
-)
+from ..compiler.vectors import broadcast, load, store, total
 from ..core.protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
-from ..core.rng import random_bits, uniform
-from .ctm import Network, add_to, cross_junctions, move_cells
-from .detectors import Detectors, gather, look_ahead, survey
+from .ctm import Network
+from .detectors import Detectors, gather, look_ahead
+from .fleet import Fleet
+from .flow import advance, count, draw_conditions, empty, read, settle
+from .fluid import Fluid
 from .holdups import hold_up
 from .loops import read_loops
 from .signals import Control, request_phase, restart
@@ -41,32 +34,8 @@ TRAFFIC_METRICS = (
     *("awql", "outside_queue", "atwt", "ajwt", "longest_wait"),
 )
 
-CENSUS_SECONDS = 5
-"""Vehicles are counted this often, so waits are known to within half of it."""
-
 # A reward of -1 stands for 5 s of a queue that delays each vehicle by 100 s.
 _UNIT_REWARD = 5 * 100
-
-TOTALS = record(
-    f8="demanded arrived road_delay signal_delay outside_delay presence longest_wait",
-    i8="time period censuses departures holdups",
-)
-"""Sums over the episode so far, in vehicles or vehicle-seconds. They are whole after a census."""
-
-
-RANDOM, STEADY, RECORDED = range(3)
-DEPARTURE = record(u4="second block column", f4="vehicles")
-
-
-class Demand(NamedTuple):
-    rates: Array
-    """float32 (periods, blocks · LANES): the vehicles a second that start on each chain."""
-    period_ends: Array
-    """int64 (periods,). The last period goes on for ever."""
-    departures: Array
-    """`DEPARTURE` records in order of time, which RECORDED arrivals replay."""
-    arrivals: Array
-    """int64 (1,): RANDOM, STEADY or RECORDED. It may change between episodes."""
 
 
 class TrafficState(NamedTuple):
@@ -76,82 +45,27 @@ class TrafficState(NamedTuple):
     signals: Array
     """`SIGNAL` records: one for each agent, and then those left on their programmes."""
     control: Control
-    demand: Demand
+    flow: Fluid | Fleet
+    conditions: Array
+    """One `CONDITIONS` record."""
     holdups: Array
     """`HOLDUP` records in order of time."""
     detectors: Detectors
     totals: Array
     """One `TOTALS` record."""
-    entered: Array
-    """float32 (censuses, approaches): each group's `entered` at each census, to date its queue."""
     duration: int
     interval: int
     view_kind: int
 
 
-@helper
-def _exponential(rng: Array) -> float:
-    return -math.log(uniform(rng, 1.0, 0.0))
-
-
-@helper
-def _draw_arrivals(chains: Record, rates: Array, b: int, rng: Array) -> None:
-    """Add a second of a Poisson stream to each backlog. Only a vehicle costs a random number."""
-    clocks = load(chains.clock, 0) - load(rates, b)
-    store(chains.clock, 0, clocks)
-    due = bits_less(clocks, 0)
-    while due:
-        column = trailing_zeros(due)
-        chains.backlog[column] += 1
-        chains.started[column] += 1
-        chains.clock[column] += _exponential(rng)
-        due &= due - 1 if chains.clock[column] >= 0 else due
-
-
-@helper
-def _replay_arrivals(sim: TrafficState) -> None:
-    departures, totals = sim.demand.departures, sim.totals[0]
-    for departure in each(departures, totals.departures, len(departures)):
-        if departure.second > totals.time:
-            break
-        chains = sim.network.chains[departure.block]
-        chains.backlog[departure.column] += departure.vehicles
-        chains.started[departure.column] += departure.vehicles
-        totals.departures += 1
-
-
 @kernel
 def simulate_second(sim: TrafficState, rng: Array) -> None:
     """Advance the network by one second, with the signals as they stand."""
-    network, demand, totals = sim.network, sim.demand, sim.totals[0]
-    if totals.time >= demand.period_ends[totals.period] and totals.period + 1 < len(demand.rates):
-        totals.period += 1
-    rates = demand.rates[totals.period]
-    if demand.arrivals[0] == RANDOM:
-        for b in range(len(network.chains)):
-            _draw_arrivals(network.chains[b], rates, b, rng)
-    elif demand.arrivals[0] == STEADY:
-        for b in range(len(network.chains)):
-            chains = network.chains[b]
-            before = load(chains.backlog, 0)
-            add_to(chains.backlog, load(rates, b))
-            add_to(chains.started, load(chains.backlog, 0) - before)
-    else:
-        _replay_arrivals(sim)
-    run_stages(network, sim.control.staging, sim.signals, totals.time)
-    totals.holdups = hold_up(network, sim.holdups, totals.holdups, totals.time)
-    totals.arrived += cross_junctions(network, totals.time)
-    for b in range(len(network.chains)):
-        move_cells(network.cells, network.chains[b])
+    totals = sim.totals[0]
+    run_stages(sim.flow, sim.network, sim.control.staging, sim.signals, totals.time)
+    totals.holdups = hold_up(sim.flow, sim.network, sim.holdups, totals.holdups, totals.time)
+    advance(sim.flow, sim.network, sim.conditions[0], totals, rng)
     totals.time += 1
-
-
-@helper
-def _take(field: Array) -> float:
-    """Return the sum of a field over a block's chains, and clear it."""
-    amount = total(load(field, 0))
-    store(field, 0, broadcast(0))
-    return amount
 
 
 @helper
@@ -174,30 +88,6 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
     for chains in network.chains:
         store(chains.delay, 0, broadcast(0))
         store(chains.waited, 0, broadcast(0))
-
-
-@helper
-def _take_census(sim: TrafficState) -> None:
-    """Bring the counts up to date, and from them find how long each queue's head has waited."""
-    network, totals = sim.network, sim.totals[0]
-    latest, longest = totals.censuses, f32(totals.longest_wait)
-    for g in range(network.approaches):
-        group = network.groups[g]
-        chains = network.chains[group.block]
-        group.entered += chains.started[group.column] + chains.turned_in[group.column]
-        sim.entered[latest, g] = group.entered
-        while group.oldest < latest and sim.entered[group.oldest, g] <= group.departed + 0.5:
-            group.oldest += 1
-        # It joined between the census before `oldest` and that one.
-        joined = (f32(group.oldest) + f32(0.5)) * f32(CENSUS_SECONDS)
-        longest = max(longest, f32(totals.time) - joined - group.free_time)
-    totals.longest_wait = longest
-    totals.censuses += 1
-    for chains in network.chains:
-        totals.presence += _take(chains.presence)
-        totals.demanded += _take(chains.started)
-        totals.arrived += _take(chains.arrived)
-        _take(chains.turned_in)
 
 
 @helper
@@ -237,43 +127,23 @@ def obey_agents(sim: TrafficState, exchange: Exchange) -> None:
 
 
 @helper
-def _rewind(forks: Array, shuffled: bool, rng: Array) -> None:
-    """Start each fork's recorded choices from the first or, to resample them, from any."""
-    for fork in forks:
-        choices = np.int64(fork.end_choice) - np.int64(fork.first_choice)
-        fork.pool, fork.next_choice = 0 if choices else np.inf, fork.first_choice
-        if choices and shuffled:
-            fork.next_choice += np.int64(random_bits(rng) >> np.uint64(1)) % choices
-
-
-@helper
-def _empty(network: Network, rng: Array) -> None:
-    for array in network.cells, network.wakes:
-        for block in range(len(array) // LANES):
-            store(array, block, broadcast(0))
+def _clear(network: Network) -> None:
     for chains in network.chains:
-        for field in chains.backlog, chains.opens_at, chains.held, chains.stopped, chains.content:
+        for field in chains.opens_at, chains.delay, chains.waited, chains.stopped, chains.content:
             store(field, 0, broadcast(0))
-        for field in chains.delay, chains.waited, chains.presence, chains.arrived:
+        for field in chains.near, chains.moving, chains.far:
             store(field, 0, broadcast(0))
-        for field in chains.started, chains.turned_in, chains.near, chains.moving, chains.far:
-            store(field, 0, broadcast(0))
-        store(chains.room, 0, lesser(load(chains.most_space, 0), load(chains.capacity, 0)))
-        for column in range(LANES):
-            chains.clock[column] = _exponential(rng)
-    for group in network.groups:
-        group.entered = group.departed = group.oldest = 0
     for movement in network.movements:
-        movement.held = movement.opens_at = 0
+        movement.opens_at = 0
 
 
 @reset.register(TrafficState)
 @kernel
 def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
     network, totals = sim.network, sim.totals[0]
-    _empty(network, rng)
-    _rewind(network.roads, sim.demand.arrivals[0] == RANDOM, rng)
-    _rewind(network.groups, sim.demand.arrivals[0] == RANDOM, rng)
+    _clear(network)
+    draw_conditions(sim.conditions[0], rng)
+    empty(sim.flow, network, sim.conditions[0], rng)
     totals.demanded = totals.arrived = totals.presence = totals.longest_wait = 0
     totals.road_delay = totals.signal_delay = totals.outside_delay = 0
     totals.time = totals.period = totals.censuses = totals.departures = totals.holdups = 0
@@ -285,15 +155,13 @@ def reset_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> None:
 @kernel
 def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
     now = sim.totals[0].time
-    if now >= sim.duration:  # A caller that goes on would write past the end of `entered`.
+    if now >= sim.duration:  # A caller that goes on would write past the end of a census.
         return TRUNCATED
     obey_agents(sim, exchange)
     for _ in range(min(sim.interval, sim.duration - now)):
         simulate_second(sim, rng)
-        if sim.totals[0].time >= min((sim.totals[0].censuses + 1) * CENSUS_SECONDS, sim.duration):
-            _take_census(sim)
-    if sim.view_kind != CLOCK_VIEW:
-        survey(sim.network, sim.detectors)
+        count(sim.flow, sim.network, sim.totals[0], sim.totals[0].time >= sim.duration)
+    read(sim.flow, sim.network, sim.detectors, sim.totals[0].time, sim.view_kind != CLOCK_VIEW)
     tell_agents(sim, exchange)
     return TRUNCATED if sim.totals[0].time >= sim.duration else RUNNING
 
@@ -302,6 +170,7 @@ def step_traffic(sim: TrafficState, exchange: Exchange, rng: Array) -> int:
 @kernel
 def summarise_traffic(sim: TrafficState, metrics: Array) -> int:
     totals, approached = sim.totals[0], 0.0
+    settle(sim.flow, sim.network, totals)
     for signal in sim.signals:
         for group in each(sim.network.groups, signal.first_group, signal.end_group):
             approached += group.entered - sim.network.chains[group.block].backlog[group.column]

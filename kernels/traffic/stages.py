@@ -1,14 +1,13 @@
 """What signals show. Each is always in a stage: a phase, a step of a change, or a programme's."""
 
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..compiler.jit import Array, Record, f32, helper, record
 from ..compiler.short_loops import each
-from ..compiler.vectors import LANES
 from .ctm import CLOSED, Network
+from .flow import is_detected
 
 RED, GREEN, WATCHED = range(3)
 """A movement's light. While vehicles come to a WATCHED green, its stage may be extended."""
@@ -19,9 +18,6 @@ a movement."""
 
 CUE = record(f8="at seconds", u4="stage")
 """At this time a programme jumps to a stage, which then has so many seconds left."""
-
-# Less than this is the fluid's residue.
-_A_VEHICLE = 0.5
 
 
 class Staging(NamedTuple):
@@ -59,42 +55,37 @@ def enter_stage(
 
 
 @helper
-def _approaching(network: Network, group: Record, seconds: float) -> float:
-    """Return the vehicles within so many seconds' drive of a group's stop line."""
-    chains, column = network.chains[group.block], group.column
-    reach, vehicles = seconds * chains.ratio[column], chains.held[column]
-    for row in range(min(math.ceil(reach), chains.rows)):
-        vehicles += min(reach - f32(row), f32(1)) * network.cells[group.head + row * LANES]
-    return vehicles
-
-
-@helper
-def _calling(network: Network, staging: Staging, signal: Record, index: int) -> int:
+def _calling(
+    flow: Any, network: Network, staging: Staging, signal: Record, index: int, now: int
+) -> int:
     """Return how many of the groups that a stage watches have a vehicle within the gap."""
     first, calls = staging.stages[index].first_light, 0
-    for group in each(network.groups, signal.first_group, signal.end_group):
-        if staging.lights[first + group.first_movement - signal.first_movement] == WATCHED:
-            calls += _approaching(network, group, signal.max_gap) >= _A_VEHICLE
+    for g in range(signal.first_group, signal.end_group):
+        if (
+            staging.lights[first + network.groups[g].first_movement - signal.first_movement]
+            == WATCHED
+        ):
+            calls += is_detected(flow, network, g, signal.max_gap, now)
     return calls
 
 
 @helper
-def _successor(network: Network, staging: Staging, signal: Record) -> int:
+def _successor(flow: Any, network: Network, staging: Staging, signal: Record, now: int) -> int:
     """Return the following stage that is most called for, or -1 if this one is extended."""
     stage = staging.stages[signal.stage]
-    if signal.ends < signal.latest and _calling(network, staging, signal, signal.stage):
+    if signal.ends < signal.latest and _calling(flow, network, staging, signal, signal.stage, now):
         return -1
     best, most = staging.successors[stage.first_next], 0
     if stage.end_next > stage.first_next + 1:
         for index in each(staging.successors, stage.first_next, stage.end_next):
-            calls = _calling(network, staging, signal, staging.stages[index].goal)
+            calls = _calling(flow, network, staging, signal, staging.stages[index].goal, now)
             if calls > most:
                 best, most = index, calls
     return best
 
 
 @helper
-def run_stages(network: Network, staging: Staging, signals: Array, now: int) -> None:
+def run_stages(flow: Any, network: Network, staging: Staging, signals: Array, now: int) -> None:
     """Move on each signal whose stage ends now, to the nearest second. Its clock is not rounded."""
     soon = now + 0.5
     if staging.due[0] >= soon:
@@ -103,7 +94,7 @@ def run_stages(network: Network, staging: Staging, signals: Array, now: int) -> 
     for signal in signals:
         while min(signal.ends, signal.cue_at) < soon:
             cue, is_cued = staging.cues[signal.next_cue], signal.cue_at <= signal.ends
-            index = cue.stage if is_cued else _successor(network, staging, signal)
+            index = cue.stage if is_cued else _successor(flow, network, staging, signal, now)
             if index < 0:
                 signal.ends = min(signal.ends + 1, signal.latest)
                 continue

@@ -10,23 +10,33 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fastcritic.kernels import LANES, Spaces, TrafficState, aligned_zeros
+from fastcritic.kernels import Spaces, TrafficState, aligned_zeros
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.traffic import simulator as kernel
 from fastcritic.kernels.traffic.ctm import Network
-from fastcritic.kernels.traffic.simulator import CENSUS_SECONDS, TOTALS, TRAFFIC_METRICS, Demand
+from fastcritic.kernels.traffic.fleet import Fleet
+from fastcritic.kernels.traffic.flow import (
+    CENSUS_SECONDS,
+    CONDITIONS,
+    RANDOM,
+    RECORDED,
+    STEADY,
+    TOTALS,
+)
+from fastcritic.kernels.traffic.fluid import Fluid
+from fastcritic.kernels.traffic.simulator import TRAFFIC_METRICS
 from fastcritic.sims.base import Simulator
 from fastcritic.sims.traffic.defaults import network_defaults
 from fastcritic.sims.traffic.readers.scenario_files import read_scenario
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
+from fastcritic.sims.traffic.roads.fleet import fresh_fleet, make_fleet
 from fastcritic.sims.traffic.roads.holdups import list_holdups
 from fastcritic.sims.traffic.roads.layout import Layout, lay_out
 from fastcritic.sims.traffic.roads.phasing import Phasing
 from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Scenario
-from fastcritic.sims.traffic.roads.timetable import Timetable, make_timetable
+from fastcritic.sims.traffic.roads.timetable import Timetable, make_fluid, make_timetable
 from fastcritic.sims.traffic.signalling import Signalling, SignalSettings
 
-_ARRIVALS = {"random": kernel.RANDOM, "steady": kernel.STEADY, "recorded": kernel.RECORDED}
+_ARRIVALS = {"random": RANDOM, "steady": STEADY, "recorded": RECORDED}
 _MOST_COUNTS = 2**28
 # So many cells take as long to step as a group, and so many groups a few times as long as learning.
 _CELLS_PER_GROUP, _GROUPS_PER_SIGNAL = 40, 200
@@ -55,6 +65,14 @@ class Traffic(Simulator, SignalSettings, CachedModel):
     first, and is scored on the trips if there are any."""
     duration: int | None = Field(None, ge=1, le=LONGEST_RUN)
     """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
+    model: Literal["cells", "vehicles"] | None = None
+    """How traffic flows. By default as whole vehicles in an imported network, and else in cells."""
+    capacity_scale: float = Field(1.0, ge=0.25, le=2)
+    """Multiplies the capacity of every lane and turn."""
+    lost_time_scale: float = Field(1.0, ge=0, le=4)
+    """Multiplies the time that traffic loses at the start of a green. The signals do not change."""
+    variation: float = Field(0.0, ge=0, le=0.5)
+    """In training, each episode draws its demand, capacity and lost time within this share."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,16 +80,23 @@ class Traffic(Simulator, SignalSettings, CachedModel):
             raise ValueError(
                 "junctions: none has a signal's phases, so there is nothing to control"
             )
-        if self._censuses * self.layout.network.approaches > _MOST_COUNTS:
+        counts = 0 if self.drives_vehicles else self._censuses * self.layout.network.approaches
+        if counts > _MOST_COUNTS:
             raise ValueError("the episode is too long for this network; shorten sim.duration")
         if self.arrivals == "recorded" and not self.scenario.trips:
             raise ValueError("it has no recorded trips, so its arrivals are random or steady")
+        if self.model == "vehicles" and not self.scenario.detail:
+            raise ValueError("only a network from SUMO or CityFlow has whole vehicles to drive")
         _ = self.signalling  # It checks the timings.
         return self
 
     @property
     def label(self) -> str:
         return self.scenario.name
+
+    @property
+    def drives_vehicles(self) -> bool:
+        return self.scenario.detail is not None and self.model != "cells"
 
     @property
     def layout(self) -> Layout:
@@ -141,33 +166,42 @@ class Traffic(Simulator, SignalSettings, CachedModel):
         return {"simulated_seconds": episodes * self.episode_seconds}
 
     def build(self) -> TrafficState:
-        timetable = self.timetable
-        network = _fresh_copy(timetable.network._replace(movements=self.phasing.movements))
-        places = network.groups["block"], network.groups["column"]
-        network.chains["lead"][places] = self.phasing.leads
-        rates = np.zeros((len(timetable.periods), len(network.chains) * LANES), np.float32)
-        rates[:, places[0] * LANES + places[1]] = timetable.starting * self.demand_scale
-        departures = timetable.departures.copy()
-        departures["vehicles"] = self.demand_scale
-        arrivals = np.array([_ARRIVALS[self.arrivals or "random"]], np.int64)
+        phasing = self.phasing
+        network = _fresh_copy(self.timetable.network._replace(movements=phasing.movements))
+        network.chains["lead"][network.groups["block"], network.groups["column"]] = phasing.leads
         signals, control = self.signalling.build()
         return TrafficState(
             network=network,
             signals=signals,
             control=control,
-            demand=Demand(rates, np.cumsum(timetable.periods), departures, arrivals),
+            flow=self._flow(),
+            conditions=self._conditions(signals),
             holdups=self.scenario.derived(list_holdups),
             detectors=self.signalling.detectors(),
             totals=np.zeros(1, TOTALS),
-            entered=np.zeros((self._censuses, network.approaches), np.float32),
             duration=self.episode_seconds,
             interval=self.interval,
             view_kind=self.signalling.view_kind,
         )
 
     def prepare(self, state: TrafficState, training: bool) -> None:
+        state.conditions["variation"] = self.variation if training else 0
         if self.replays and self.arrivals is None:
-            state.demand.arrivals[0] = kernel.RANDOM if training else kernel.RECORDED
+            state.conditions["arrivals"] = RANDOM if training else RECORDED
+
+    def _flow(self) -> Fluid | Fleet:
+        if not self.drives_vehicles:
+            return make_fluid(self.timetable, self.episode_seconds, self.demand_scale)
+        fleet = self.scenario.derived(make_fleet, self.episode_seconds)
+        return fresh_fleet(fleet, self.demand_scale, self.demand_scale * (1 + self.variation))
+
+    def _conditions(self, signals: Array) -> Array:
+        conditions = np.zeros(1, CONDITIONS)
+        conditions["arrivals"] = _ARRIVALS[self.arrivals or "random"]
+        conditions["usual_capacity"] = self.capacity_scale
+        conditions["usual_lost_time"] = self.lost_time_scale
+        conditions["startup"] = signals["startup"].mean()
+        return conditions
 
     def _episodes_for(self, decisions: int) -> int:
         """Return how many episodes hold that many decisions of 5 s, counting every signal's.

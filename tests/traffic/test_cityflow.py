@@ -90,11 +90,49 @@ def test_a_programme_may_have_more_stages_than_a_signal_has_phases():
     assert scored(write_cityflow(roadnet=roadnet)) == scored(write_cityflow())
 
 
-def test_a_trip_may_end_before_the_signal():
-    flows = [cityflow_flow(endTime=100), cityflow_flow(["e_in"], endTime=100)]
-    result = scored(write_cityflow(flows))
-    assert result["vehicles"] == 22
-    assert result["arrivals"] == approx(22, abs=0.01)
+@pytest.mark.parametrize("route", [["e_in"], ["e_in", "e_in"], ["n_in", "e_out"]])
+def test_a_route_that_cityflow_omits_is_left_out_with_a_note(route):
+    folder = write_cityflow([cityflow_flow(endTime=100), cityflow_flow(route, endTime=100)])
+    assert scored(folder)["vehicles"] == 11
+    assert "1 flows, the first being flow 1," in " ".join(make_sim(folder, {}).scenario.notes)
+
+
+def test_a_folders_config_comes_before_its_usual_names():
+    folder = write_cityflow()
+    (folder / "peak.json").write_text(json.dumps([cityflow_flow(interval=5)]))
+    config = {"dir": "./", "roadnetFile": "roadnet.json", "flowFile": "peak.json"}
+    (folder / "config.json").write_text(json.dumps(config))
+    assert scored(folder)["vehicles"] == 720
+
+
+@pytest.mark.parametrize(("start", "prefix"), [("hz_", "hz_"), ("a/b_", "a/b_"), ("a", "a/")])
+def test_a_configs_dir_is_put_before_each_name(start, prefix):
+    folder = write_cityflow()
+    (folder / "a").mkdir()
+    for name in "roadnet.json", "flow.json":
+        (folder / name).rename(folder / (prefix + name))
+    config = {"dir": start, "roadnetFile": "roadnet.json", "flowFile": "flow.json"}
+    (folder / "config.json").write_text(json.dumps(config))
+    assert scored(folder)["vehicles"] == 360
+
+
+@pytest.mark.parametrize("model", ["vehicles", "cells"])
+@pytest.mark.parametrize("kind", ["turn_left", "go_straight"])
+@pytest.mark.parametrize("has_points", [False, True])
+def test_links_that_cross_conflict_and_others_do_not(model, kind, has_points):
+    def travel_time(second):
+        roadnet = cityflow_roadnet()
+        centre = roadnet["intersections"][0]
+        centre["trafficLight"]["lightphases"][1]["availableRoadLinks"] = [0, 1, 2]
+        centre["trafficLight"]["lightphases"][2]["availableRoadLinks"] = [3]
+        centre["roadLinks"][1]["type"] = kind
+        ways = [(-2, 10), (-2, -10)], [(10, 2), (-10, 2)], [(2, -10), (2, 10)]
+        for link, way in zip(centre["roadLinks"], ways if has_points else (), strict=False):
+            link["laneLinks"][0]["points"] = [{"x": x, "y": y} for x, y in way]
+        flows = [cityflow_flow(route, interval=5) for route in (["n_in", "s_out"], second)]
+        return scored(write_cityflow(flows, roadnet), settings={"sim.model": model})["travel_time"]
+
+    assert travel_time(["e_in", "w_out"]) > 2 * travel_time(["s_in", "n_out"])
 
 
 def test_training_resamples_the_trips_and_scoring_replays_them():
@@ -110,7 +148,7 @@ def test_training_resamples_the_trips_and_scoring_replays_them():
     ("spoil", "message"),
     [
         (lambda net, flow: flow.update(route=["n_in", "lost"]), "flow.json: flow 0: .*'lost'"),
-        (lambda net, flow: flow.update(route=["n_in", "e_out"]), "flow 0: no way leads"),
+        (lambda net, flow: flow.update(route=["n_in", "e_out"]), "every flow has a route of"),
         (lambda net, flow: flow.update(interval=0), "flow 0: its interval"),
         (lambda net, flow: flow.update(startTime=9, endTime=2), "ends before it starts"),
         (lambda net, flow: flow.pop("vehicle"), r"flow.json: \[0\].vehicle"),

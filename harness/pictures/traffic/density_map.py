@@ -22,6 +22,7 @@ from fastcritic.registry import SimLike, make_sim, split_settings
 from fastcritic.runs.evaluation import controlled
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.roads.layout import of_groups
+from fastcritic.sims.traffic.roads.snapshot import in_cells
 from fastcritic.sims.traffic.roads.timetable import places
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import check_ending, check_output
@@ -77,7 +78,7 @@ class DensityMap:
 
     def density(self, state: TrafficState) -> Array:
         """Return each piece's vehicles per km of lane."""
-        network = state.network
+        network = in_cells(state)
         held = of_groups(network.chains, "held", network.groups)
         vehicles = np.bincount(self._pieces, network.cells[self._cells])
         return (vehicles + np.bincount(self._stop_lines, held, len(vehicles))) / self._lane_km

@@ -15,6 +15,7 @@ from fastcritic.pictures.episodes import Panel, episode_panels
 from fastcritic.pictures.figures import plain
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.roads.layout import of_groups
+from fastcritic.sims.traffic.roads.snapshot import in_cells
 from fastcritic.storage.run import Run
 
 _DIAGRAM_SECONDS = 600
@@ -56,7 +57,7 @@ def watch_episode(
     cells = busiest["head"] + LANES * np.arange(depth)
     rollout, samples = Rollout(sim, learner, saved, seed=seed), []
     for state in rollout.watch(seed_rngs(seed, Stream.FINAL_EVALUATION), training):
-        network, totals = state.network, state.totals[0]
+        network, totals = in_cells(state), state.totals[0]
         queues = sum(of_groups(network.chains, field, groups) for field in ("stopped", "backlog"))
         signalled = network.groups[: sim.layout.group_ranges[-1]]
         crossings = (signalled["entered"] - of_groups(network.chains, "backlog", signalled)).sum()

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastcritic.core.scoring import Saved
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.traffic.simulator import CENSUS_SECONDS
+from fastcritic.kernels.traffic.flow import CENSUS_SECONDS
 from fastcritic.learners import Learner
 from fastcritic.learners.controllers import SumoActuated
 from fastcritic.sims import Traffic

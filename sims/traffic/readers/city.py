@@ -144,14 +144,13 @@ def _roads(city: City, onward: dict[str, Counter[str]], ends: dict[str, str]) ->
             crossing[target] += counts[target] * city.crossings[source, target].seconds
             entering[target] += counts[target]
 
-    roads, drivers, short = {}, city.drivers, 0
+    roads, drivers = {}, city.drivers
     for name, counts in onward.items():
         street, vehicles = city.streets[name], counts.total()
         speed = min(max(street.speed, 1.5), 55)
         pulling_away = max(vehicles - entering[name], 0) * speed / (2 * drivers.acceleration)
         extra_seconds = (crossing[name] + pulling_away) / max(vehicles, entering[name])
         length = max(street.length + speed * extra_seconds, 0.1)
-        short += length < speed
         turns = {target: count / vehicles for target, count in counts.items() if target != OUTSIDE}
         roads[name] = {
             "from": starts.get(name),
@@ -167,8 +166,6 @@ def _roads(city: City, onward: dict[str, Counter[str]], ends: dict[str, str]) ->
             "shape": street.shape,
             "holdups": [own for own in street.holdups if turns.keys() >= {*own.get("turns", ())}],
         }
-    if short:
-        city.notes.append(f"{short:,} roads are shorter than a second's drive, and take a second")
     return roads
 
 

@@ -1,7 +1,7 @@
 """Joining a route's waypoints by the quickest ways between them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 from fastcritic.sims.traffic.roads.scenario import Turn
@@ -12,25 +12,16 @@ Route = tuple[str, ...]
 _BATCH_CELLS = 2**22
 
 
-def join_waypoints(owners: Mapping[Route, str], costs: Mapping[Turn, float]) -> dict[Route, Route]:
-    """Return the whole route for each list of waypoints, given what each turn and its road cost.
-
-    A route that cannot be driven is refused under the name of its owner.
-    """
-    gaps = {gap for points in owners for gap in pairwise(points) if gap not in costs}
-    ways = _quickest({gap for gap in gaps if gap[0] != gap[1]}, costs) if gaps else {}
-    routes = {}
-    for points, owner in owners.items():
-        route = [points[0]]
-        for gap in pairwise(points):
-            if gap in costs:
-                route.append(gap[1])
-            elif gap in ways:
-                route += ways[gap]
-            elif gap[0] != gap[1]:
-                raise ValueError(f"{owner}: no way leads from {gap[0]!r} to {gap[1]!r}")
-        routes[points] = tuple(route)
-    return routes
+def join_waypoints(lists: Collection[Route], costs: Mapping[Turn, float]) -> dict[Route, Route]:
+    """Return the whole route for each list of waypoints that has one, given each turn's cost."""
+    gaps = {gap for points in lists for gap in pairwise(points) if gap not in costs}
+    ways = _quickest({gap for gap in gaps if gap[0] != gap[1]}, costs) if gaps and costs else {}
+    ways |= {turn: [turn[1]] for turn in costs} | {gap: [] for gap in gaps if gap[0] == gap[1]}
+    return {
+        points: (points[0], *(road for gap in pairwise(points) for road in ways[gap]))
+        for points in lists
+        if all(gap in ways for gap in pairwise(points))
+    }
 
 
 def _quickest(gaps: set[Turn], costs: Mapping[Turn, float]) -> dict[Turn, list[str]]:

@@ -12,6 +12,7 @@ from fastcritic.sims.files import blaming
 from fastcritic.sims.traffic.readers.city import City, Drivers, as_scenario
 from fastcritic.sims.traffic.readers.sumo_demand import as_flows, demand_notes, fleet
 from fastcritic.sims.traffic.readers.sumo_holdups import holdups
+from fastcritic.sims.traffic.readers.sumo_lanes import describe_lanes
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork, turn_of
 from fastcritic.sims.traffic.readers.sumo_programmes import Programme, read_programmes
 from fastcritic.sims.traffic.readers.sumo_signals import gives_way, read_signals
@@ -46,7 +47,7 @@ def read_sumo(path: Path) -> dict[str, Any]:
     network, additionals = SumoNetwork(config.net), config.additional_roots()
     programmes = read_programmes([(config.net, network.programmes), *additionals], config.begin)
     notes = demand_notes(run) + _scenario_notes(config, run, seconds, additionals)
-    kinds, vehicle = fleet(run.vehicles, notes)
+    kinds, vehicle = fleet(run.vehicles)
 
     with blaming(
         f"{config.net}: its junctions and connections do not agree", LookupError, ArithmeticError
@@ -59,8 +60,9 @@ def read_sumo(path: Path) -> dict[str, Any]:
         crossings = {turn: network.crossing(own[0], vehicle) for turn, own in turns.items()}
         conflicts = [
             pair
-            for node in {streets[source].end for source, _ in turns}
+            for node in sorted({streets[source].end for source, _ in turns})
             for pair in network.conflicts(node)
+            if _yields(*pair, programmes)
         ]
         flows = as_flows(run.vehicles, streets, turns, notes)
     signals = read_signals(config.net, turns, programmes, config.begin)
@@ -69,10 +71,11 @@ def read_sumo(path: Path) -> dict[str, Any]:
     gap = vehicle.tau + _DAWDLE_SECONDS * vehicle.sigma
     spacing = vehicle.length + vehicle.minGap
     drivers = Drivers(gap, spacing, spacing, max(vehicle.accel, 0.1), _STARTUP)
-    parts = streets, crossings, _right_of_way(conflicts, programmes), signals, flows, drivers
+    parts = streets, crossings, _right_of_way(conflicts), signals, flows, drivers
     known_until = LONGEST_RUN if config.end is None else seconds
     with blaming(path):
         scenario = as_scenario(City(path.stem, seconds, *parts, known_until, notes))
+    scenario["detail"] = describe_lanes(network, run, scenario["roads"], flows, conflicts)
     # SUMO looks for a linked configuration's files beside the link, so that must not be resolved.
     source = {"config": str(path.absolute()), "begin": config.begin, "is_sorted": not run.unsorted}
     return scenario | {"sumo": source}
@@ -104,17 +107,18 @@ def _railway_notes(turns: Mapping[Turn, list[Connection]]) -> list[str]:
     return [f"{kinds[k]:,} {note}" for k, note in zip(_RAILWAY, notes, strict=True) if kinds[k]]
 
 
-def _right_of_way(
-    conflicts: list[tuple[Connection, Connection]], programmes: Mapping[str, Programme]
-) -> dict[Turn, set[Turn]]:
+def _yields(connection: Connection, rival: Connection, programmes: Mapping[str, Programme]) -> bool:
     """At a signal, a conflict counts only if a phase lets both go and tells the first to yield."""
+    programme = programmes.get(connection.getTLSID())
+    links = connection.getTLLinkIndex(), rival.getTLLinkIndex()
+    if programme and all(map(programme.has_link, links)):
+        return gives_way(programme, *links)
+    return True
+
+
+def _right_of_way(conflicts: list[tuple[Connection, Connection]]) -> dict[Turn, set[Turn]]:
     found = defaultdict(set)
     for connection, rival in conflicts:
-        programme = programmes.get(connection.getTLSID())
-        links = connection.getTLLinkIndex(), rival.getTLLinkIndex()
-        is_signalled = programme and all(map(programme.has_link, links))
-        if connection.getFrom() != rival.getFrom() and not (
-            programme and is_signalled and not gives_way(programme, *links)
-        ):
+        if connection.getFrom() != rival.getFrom():
             found[turn_of(connection)].add(turn_of(rival))
     return found

@@ -11,12 +11,9 @@ from fastcritic.sims.traffic.roads.scenario import Turn
 from fastcritic.sims.traffic.sumo.plan_run import PlanRun, Vehicle, VehicleType
 
 
-def fleet(vehicles: Sequence[Vehicle], notes: list[str]) -> tuple[list[str], VehicleType]:
+def fleet(vehicles: Sequence[Vehicle]) -> tuple[list[str], VehicleType]:
     """Return the classes of vehicle, the commonest first, and the mean of those on the road."""
     kinds = Counter(vehicle.type.kind for vehicle in vehicles)
-    if len(kinds) > 1:
-        mix = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-        notes.append(f"{len(kinds):,} classes of vehicle ({mix}) drive as their mean")
     types = [vehicle.type for vehicle in vehicles]
     on_road = [own for own in types if not own.kind.startswith(("rail", "subway", "ship"))]
     means = np.mean([own[1:] for own in on_road or types], axis=0)
@@ -55,7 +52,7 @@ def demand_notes(run: PlanRun) -> list[str]:
         "pedestrians walk only in SUMO; here they just hold up turns at their crossings": (
             run.scores.get("pedestrians", 0)
         ),
-        "stops of vehicles are made only in SUMO": len(run.stops),
+        "stops last as long as they did under the plan": len(run.stops),
     }
     return [f"{round(count):,} {note}" for note, count in counts.items() if count]
 

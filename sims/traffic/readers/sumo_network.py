@@ -4,6 +4,7 @@ import math
 import xml.sax
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -26,12 +27,16 @@ class _Reader(xml.sax.ContentHandler):
         self.sumolib = sumo_module("sumolib").net.NetReader(withPedestrianConnections=True)
         self.programmes = TreeBuilder()
         self.programmes.start("net", {})
+        self.options: dict[tuple[str, str], dict[str, str]] = {}
 
     def startElement(self, name: str, attrs: Any) -> None:
         if name in ("tlLogic", "phase"):
             self.programmes.start(name, dict(attrs))
         try:
             self.sumolib.startElement(name, attrs)
+            if name == "connection" and ("visibility" in attrs or "keepClear" in attrs):
+                lanes = (f"{attrs[end]}_{attrs[f'{end}Lane']}" for end in ("from", "to"))
+                self.options[next(lanes), next(lanes)] = dict(attrs)
         except (LookupError, ValueError, AttributeError) as error:
             cause = (
                 f"it lacks {error}, or names one that is missing"
@@ -52,7 +57,8 @@ class SumoNetwork:
         content, reader = read_xml_bytes(path), _Reader()
         with blaming(path, xml.sax.SAXException, LookupError):
             xml.sax.parseString(content, reader)
-        self.path, self._net = path, reader.sumolib.getNet()
+        self.path, self._net, self._options = path, reader.sumolib.getNet(), reader.options
+        self._indexed = cache(_indexed)
         self.programmes: Element = reader.programmes.end("net")
         self.edges = {edge.getID(): edge for edge in self._net.getEdges(withInternal=False)}
         for name, edge in self.edges.items():
@@ -67,7 +73,7 @@ class SumoNetwork:
         found = {}
         for name, edge in self.edges.items():
             for target, own in edge.getOutgoing().items():
-                usable = ([c for c in own if _allows(c, kind)] for kind in kinds)
+                usable = ([c for c in own if allows(c, kind)] for kind in kinds)
                 if target.getID() in self.edges and (best := next(filter(None, usable), None)):
                     found[name, target.getID()] = best
         return found
@@ -97,7 +103,7 @@ class SumoNetwork:
 
     def crossing(self, connection: Connection, vehicle: VehicleType) -> Crossing:
         """Its time is that on the lanes inside the junction, and that lost in slowing for them."""
-        inside = list(self._inside(connection))
+        inside = list(self.inside(connection))
         speeds = [_cruise(lane.getSpeed(), vehicle) for lane in inside]
         seconds = sum(lane.getLength() / speed for lane, speed in zip(inside, speeds, strict=True))
         road_speed = _cruise(connection.getToLane().getSpeed(), vehicle)
@@ -109,18 +115,25 @@ class SumoNetwork:
     def conflicts(self, node: str) -> Iterator[tuple[Connection, Connection]]:
         """Yield each connection at a junction with each one that has the right of way over it."""
         junction = self._net.getNode(node)
-        own = [
-            c
-            for c in junction.getConnections()
-            if not (c.getFrom().isSpecial() or c.getTo().isSpecial())
-        ]
-        if not junction.hasFoes():
-            return
-        # `Node.forbids` would look both indices up again for every pair.
-        indexed = {junction.getLinkIndex(connection): connection for connection in own}
-        for index, connection in indexed.items():
+        indexed = self._indexed(junction)
+        for connection, index in indexed.items():
             responses = junction._prohibits[index][::-1]
-            yield from ((connection, rival) for n, rival in indexed.items() if responses[n] == "1")
+            yield from ((connection, rival) for rival, n in indexed.items() if responses[n] == "1")
+
+    def foes(self, connection: Connection) -> list[Connection]:
+        """Return the connections that cross or join one."""
+        indexed = self._indexed(junction := connection.getJunction())
+        foes = junction._foes[indexed[connection]][::-1] if indexed else ""
+        return [foe for foe, n in indexed.items() if foes[n] == "1"]
+
+    def has_foes(self, connection: Connection) -> bool:
+        """Return whether any two ways meet at a connection's junction."""
+        return any("1" in foes for foes in connection.getJunction()._foes.values())
+
+    def options(self, connection: Connection) -> Mapping[str, str]:
+        """Return a connection's attributes, if it has any that sumolib drops."""
+        lanes = connection.getFromLane().getID(), connection.getToLane().getID()
+        return self._options.get(lanes, {})
 
     def crossings_ahead(self, connection: Connection) -> list[str]:
         """Return the pedestrians' crossings to which a connection gives way."""
@@ -132,7 +145,7 @@ class SumoNetwork:
         pairs = zip(inside, responses, strict=False)
         return [edge for edge, yields in pairs if yields == "1" and "_c" in edge]
 
-    def _inside(self, connection: Connection) -> Iterator[Any]:
+    def inside(self, connection: Connection) -> Iterator[Any]:
         seen = set()
         while (name := connection.getViaLaneID()) and name not in seen:
             seen.add(name)
@@ -141,11 +154,20 @@ class SumoNetwork:
             connection = lane.getOutgoing()[0]
 
 
+def _indexed(junction: Any) -> dict[Connection, int]:
+    """Return each connection's place in the right of way, which sumolib searches for each time."""
+    return {
+        own: junction.getLinkIndex(own)
+        for own in (junction.getConnections() if junction.hasFoes() else ())
+        if not (own.getFrom().isSpecial() or own.getTo().isSpecial())
+    }
+
+
 def turn_of(connection: Connection) -> Turn:
     return connection.getFrom().getID(), connection.getTo().getID()
 
 
-def _allows(connection: Connection, kind: str) -> bool:
+def allows(connection: Connection, kind: str) -> bool:
     lanes = connection.getFromLane(), connection.getToLane()
     return connection.allows(kind) and all(lane.allows(kind) for lane in lanes)
 

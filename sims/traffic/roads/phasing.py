@@ -71,7 +71,7 @@ def make_phasing(scenario: Scenario, most_phases: int | None, left: frozenset[st
 
     movements["green"] = [green.get(turn) or otherwise(*turn) for turn in layout.turns]
     movements["home"] = [homes.get(turn, -1) for turn in layout.turns]
-    leads, tributaries = _tributaries(layout)
+    leads, tributaries = find_tributaries(layout)
     detectors = _detectors(
         layout.network._replace(movements=movements), junctions, served, tributaries
     )
@@ -107,7 +107,7 @@ def _homes(phases: list[set[Any]]) -> dict[Any, int]:
     return homes
 
 
-def _tributaries(layout: Layout) -> tuple[Array, Array]:
+def find_tributaries(layout: Layout) -> tuple[Array, Array]:
     """Walk back from the signals through junctions without one, nearest roads first."""
     network, signalled = layout.network, int(layout.group_ranges[-1])
     groups, movements = network.groups, network.movements

@@ -17,6 +17,7 @@ from pydantic import (
 
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
+from fastcritic.sims.traffic.roads.detail import Detail
 from fastcritic.sims.traffic.roads.elements import LONGEST_RUN, Element, Span, Turn
 from fastcritic.sims.traffic.roads.signal import Signal, Timing
 
@@ -108,6 +109,7 @@ class Scenario(Element, CachedModel):
     roads: dict[str, Road] = Field(min_length=1)
     junctions: dict[str, Junction] = {}
     trips: Trips | None = None
+    detail: Detail | None = None
     sumo: SumoSource | None = None
     notes: list[str] = []
     """What an importer simplified or left out."""
@@ -188,6 +190,8 @@ class Scenario(Element, CachedModel):
             raise ValueError(f"period: the periods add up to more than {LONGEST_RUN:,} s")
         if self.trips:
             self._check_trips(self.trips)
+        if self.detail:
+            self.detail.check(self.roads, len(self.trips.route) if self.trips else None)
         self._check_junctions(self._check_routes())
         return self
 

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastcritic.kernels import LANES
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic.ctm import Network
-from fastcritic.kernels.traffic.simulator import DEPARTURE
-from fastcritic.sims.traffic.roads.layout import Layout, lay_out, set_ranges
+from fastcritic.kernels.traffic.flow import CENSUS_SECONDS
+from fastcritic.kernels.traffic.fluid import DEPARTURE, USUAL, Fluid
+from fastcritic.sims.traffic.roads.layout import Layout, lay_out, of_groups, set_ranges
 from fastcritic.sims.traffic.roads.scenario import Scenario, Trips
 
 MOST_VISITS = 2**25
@@ -45,6 +47,25 @@ def make_timetable(scenario: Scenario, seconds: int) -> Timetable:
     return Timetable(scenario.periods, starting, flows, np.zeros(0, DEPARTURE), layout.network)
 
 
+def make_fluid(timetable: Timetable, seconds: int, scale: float) -> Fluid:
+    """Return the cell model's state for an episode, with all demand multiplied by `scale`."""
+    network, groups = timetable.network, timetable.network.groups
+    rates = np.zeros((len(timetable.periods), len(network.chains) * LANES), np.float32)
+    rates[:, groups["block"] * LANES + groups["column"]] = timetable.starting * scale
+    departures, usual = timetable.departures.copy(), np.ones(len(groups), USUAL)
+    departures["vehicles"], usual["stop_line"] = scale, groups["capacity"]
+    for field in "capacity", "wave", "most_space":
+        usual[field] = of_groups(network.chains, field, groups)
+    entered = np.zeros((math.ceil(seconds / CENSUS_SECONDS), network.approaches), np.float32)
+    return Fluid(rates, np.cumsum(timetable.periods), departures, entered, usual)
+
+
+def period_edges(seconds: int) -> Array:
+    """Return the bounds of the periods in which recorded trips are counted."""
+    count = min(math.ceil(seconds / _PERIOD_SECONDS), _MOST_PERIODS)
+    return np.linspace(0, seconds, count + 1).astype(int)
+
+
 def _flows(network: Network, starting: Array) -> Array:
     """Follow the demand through the turns, until next to nothing is still on its way."""
     groups, movements = network.groups[network.movements["group"]], network.movements
@@ -77,8 +98,7 @@ def _recorded(layout: Layout, trips: Trips, seconds: int) -> Timetable:
     departures = np.zeros(np.count_nonzero(is_first), DEPARTURE)
     departures[["block", "column"]] = groups[["block", "column"]][group[is_first]]
     departures["second"], departures["vehicles"] = time[is_first], 1
-    count = min(math.ceil(seconds / _PERIOD_SECONDS), _MOST_PERIODS)
-    edges = np.linspace(0, seconds, count + 1).astype(int)
+    edges = period_edges(seconds)
     starting, flows = (
         np.histogram2d(time[which], group[which], (edges, np.arange(len(groups) + 1)))[0]
         / np.diff(edges)[:, None]
@@ -91,6 +111,12 @@ def places(sizes: Array) -> tuple[Array, Array]:
     """For lists of these sizes laid end to end, return each item's list and its place in that."""
     owner = np.arange(len(sizes)).repeat(sizes)
     return owner, np.arange(len(owner)) - (sizes.cumsum() - sizes)[owner]
+
+
+def departures_within(trips: Trips, seconds: int) -> tuple[Array, Array]:
+    """Return the row of each vehicle that leaves before this time, and when it does."""
+    row, nth = places(trips.counts_within(seconds))
+    return row, np.array(trips.depart)[row] + nth * np.array(trips.every)[row]
 
 
 def _visits(layout: Layout, trips: Trips, seconds: int) -> tuple[Array, Array, Array, Array]:
@@ -110,8 +136,7 @@ def _visits(layout: Layout, trips: Trips, seconds: int) -> tuple[Array, Array, A
     free_times = layout.network.groups["free_time"][layout.network.roads["first_group"][steps]]
     elapsed = free_times.cumsum(dtype=float) - free_times
 
-    row, nth = places(counts)
-    departs = np.array(trips.depart)[row] + nth * np.array(trips.every)[row]
+    row, departs = departures_within(trips, seconds)
     vehicle, place = places(sizes[routes[row]])
     step = (sizes.cumsum() - sizes)[routes[row]][vehicle] + place
     time = departs[vehicle] + (elapsed[step] - elapsed[step - place])
