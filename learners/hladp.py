@@ -22,6 +22,7 @@ from fastcritic.learners.base import (
     save_scales,
     weight_rng,
 )
+from fastcritic.learners.ranges import learned_spaces
 
 # The paper gives no constants. These are the usual ones of direct HDP (Si and Wang, 2001).
 _PAPER = {
@@ -151,6 +152,7 @@ class HLADP(Learner):
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> HladpState:
+        spaces = learned_spaces(spaces, saved)
         inputs, outputs, agents = spaces.inputs + 1, spaces.outputs, spaces.agents
         actor = new_mlp(self.units, inputs, outputs)
         chain = new_mlp(self.units, inputs + outputs + 1, 1, self.goals + 1)

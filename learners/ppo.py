@@ -22,6 +22,7 @@ from fastcritic.kernels.networks.deep import (
 from fastcritic.kernels.networks.ppo import ACTOR, PPO_METRICS, PROGRESS, PpoState
 from fastcritic.kernels.networks.surrogate import TAKEN
 from fastcritic.learners.base import Learner, Ranges, action_bounds, input_scaling, weight_rng
+from fastcritic.learners.ranges import learned_spaces
 
 _ROLES = "actor", "critic"
 # A first policy that hardly depends on its inputs explores evenly.
@@ -147,6 +148,7 @@ class PPO(Learner):
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> PpoState:
+        spaces = learned_spaces(spaces, saved)
         state = self.allocate(spaces, seed)
         if not saved:
             return state

@@ -66,6 +66,11 @@ class Simulator(BaseModel):
         return None
 
     @property
+    def baseline(self) -> str | None:
+        """The controller that runs it today, which `train` scores beside the learner."""
+        return None
+
+    @property
     def replays(self) -> bool:
         """Whether it is scored on a recording, so that only training meets new episodes."""
         return False

@@ -67,7 +67,7 @@ def long_runs(train: Train) -> str:
     rows = []
     for name, (seeds, settings) in LONG_RUNS.items():
         run = train(seeds=sized(seeds, 2), episodes=sized(500_000, 100), settings=settings)
-        report = fastcritic.evaluate("mountain-car", run, episodes=2000)
+        report = fastcritic.evaluate("mountain-car", run.last, episodes=2000)
         returns = np.array([entry["eval_return"] for entry in report.runs], float)
         rows.append([name, successes(returns >= -101), estimate(returns, digits=2), returns.min()])
     return text_table(["500,000 episodes", "seeds at -101", "median return", "worst"], rows)

@@ -1,7 +1,7 @@
 """What logs, checkpoints, recording and many seeds cost, as docs/results/run-costs.md has it.
 
 Times are wall time, so they need a quiet machine. The sides of each ratio take turns, and each
-keeps its best. Name some of `logging recording seeds memory` to run only those.
+keeps its best. Name some of `logging recording seeds best memory` to run only those.
 """
 
 import os
@@ -12,11 +12,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from sizes import run_parts, sized
 
 import fastcritic
 from fastcritic.core.rollout import Rollout, Stream, seed_rngs
+from fastcritic.runs import seed_job
 from fastcritic.storage.skeleton import sync_and_forget
 from fastcritic.support.workers import thread_count
 
@@ -113,6 +115,29 @@ def seeds(out: Path) -> None:
         print(f"  steps of {name}: {rate / 1e6:.2f} M/s, {rate / long_rate:.0%} of the long runs'")
 
 
+def best(out: Path) -> None:
+    """CPU time, with the best policy kept and with the same evaluations but nothing kept."""
+
+    def cpu_seconds() -> float:
+        started = time.process_time()
+        train(out, seeds=SEEDS // 10, threads=1).close()
+        return time.process_time() - started
+
+    def cpu_seconds_without() -> float:
+        with mock.patch.object(seed_job, "Best", return_value=None):
+            return cpu_seconds()
+
+    without, kept = best_of(2, cpu_seconds_without, cpu_seconds)
+    with fastcritic.load(out) as run:
+        print(
+            f"{len(run.seeds):,} seeds: keeping the best takes {kept / without - 1:+.1%} CPU time"
+        )
+        print(f"  {run.uses_best.sum()} hand it back")
+        for name, view in {"handed back": run, "last": run.last}.items():
+            returns = view.final["return"]
+            print(f"  {name}: mean return {returns.mean():.2f}, worst {returns.min():.2f}")
+
+
 def memory(out: Path) -> None:
     peaks = []
     subprocess.run([sys.executable, "-c", WARM_UP, str(out)], check=True)
@@ -130,7 +155,7 @@ def memory(out: Path) -> None:
 
 def main() -> None:
     # Memory comes first, as a child's peak counts its parent's memory at the time of the fork.
-    measures = {measure.__name__: measure for measure in (memory, logging, recording, seeds)}
+    measures = {measure.__name__: measure for measure in (memory, logging, recording, seeds, best)}
     with tempfile.TemporaryDirectory(dir=".") as folder:
         run_parts(measures, Path(folder, "run.h5"))
 

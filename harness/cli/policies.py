@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 import fastcritic
-from fastcritic.cli.shared import app
+from fastcritic.cli.shared import app, last_of
 
 
 @app.command
@@ -82,14 +82,17 @@ def rules(
 
 
 @app.command
-def export(run: Path, /, *, out: Path, seed: int | None = None, force: bool = False) -> None:
+def export(
+    run: Path, /, *, out: Path, seed: int | None = None, last: bool = False, force: bool = False
+) -> None:
     """Write a run's greedy policy as a Python file that needs only NumPy, or as a C header.
 
     Args:
         run: The run file.
         out: The file, ending in `.py` or `.h`.
         seed: Whose policy. By default, the first seed's.
+        last: The seed's last policy, even if an earlier one was better.
         force: Overwrite the file.
     """
-    fastcritic.export(run, out, seed=seed, force=force)
+    fastcritic.export(last_of(run) if last else run, out, seed=seed, force=force)
     print(out)

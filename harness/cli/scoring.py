@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import fastcritic
-from fastcritic.cli.shared import Assignments, app, parse_settings, print_report
+from fastcritic.cli.shared import Assignments, app, last_of, parse_settings, print_report
 
 
 @app.command
@@ -12,6 +12,7 @@ def evaluate(
     /,
     *,
     run: Path | None = None,
+    last: bool = False,
     controller: str | None = None,
     episodes: int | None = None,
     seed: int | None = None,
@@ -23,13 +24,15 @@ def evaluate(
     assignments: Assignments = (),
     json: bool = False,
 ) -> None:
-    """Score a run's frozen, greedy policies, or a classical signal controller.
+    """Score a run's frozen, greedy policies, a signal controller, or a function of your own.
 
     Args:
         sim: A name from `fastcritic list`, a scenario (TOML, CityFlow or SUMO), `gym:ID`, or your
             own `module:Class`.
-        run: The run file.
-        controller: A controller from `fastcritic list`. It is first tuned on other demand.
+        run: The run file. On its own simulator, it also gives the `sim.` settings.
+        last: Score each seed's last policy, even where an earlier one was better.
+        controller: `random`, your own `module:function` from an observation to an action, or a
+            signal controller from `fastcritic list`, which is first tuned on other demand.
         episodes: Episodes for each seed. Each simulator has a default.
         seed: The first seed of the episodes. By default the run's own, or 0.
         seeds: For a controller, how many seeds.
@@ -43,7 +46,7 @@ def evaluate(
     settings = parse_settings(assignments)
     report = fastcritic.evaluate(
         sim,
-        run,
+        last_of(run) if last else run,
         controller=controller,
         episodes=episodes,
         seed=seed,

@@ -1,6 +1,7 @@
 """The application, and what its commands share."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
@@ -9,6 +10,7 @@ import fastcritic
 
 if TYPE_CHECKING:
     from fastcritic.core.reports import Report
+    from fastcritic.storage.run import Run
 
 app = App(
     "fastcritic",
@@ -29,6 +31,13 @@ def parse_settings(assignments: Sequence[str]) -> dict[str, str]:
             raise ValueError(f"--set {assignment!r}: should be NAME=VALUE")
         settings[name.strip()] = value.strip()
     return settings
+
+
+def last_of(run: Path | None) -> "Run":
+    """Open a run for `--last`."""
+    if run is None:
+        raise ValueError("--last goes with --run")
+    return fastcritic.load(run).last
 
 
 def print_report(report: "Report", as_json: bool) -> None:

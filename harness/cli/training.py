@@ -82,6 +82,7 @@ def resume(
     *,
     episodes: int | None = None,
     steps: int | None = None,
+    force: bool = False,
     threads: int | None = None,
     json: bool = False,
 ) -> None:
@@ -91,10 +92,13 @@ def resume(
         run: The run file.
         episodes: Episodes for each seed, counting those already done. By default, as planned.
         steps: The same total in steps.
+        force: Go on even if your own simulator or learner has changed since.
         threads: By default, one for each core.
         json: Print one JSON object.
     """
-    resumed = fastcritic.resume(run, episodes=episodes, steps=steps, threads=threads, progress=True)
+    resumed = fastcritic.resume(
+        run, episodes=episodes, steps=steps, force=force, threads=threads, progress=True
+    )
     print_report(resumed.report(), json)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from fastcritic import kernels
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import Learner
+from fastcritic.learners.ranges import learned_spaces
 from fastcritic.plugins.encoding import Encoding
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -76,6 +77,7 @@ class Policy:
     def __init__(
         self, learner: Learner, spaces: kernels.Spaces, saved: Mapping[str, Array]
     ) -> None:
+        spaces = learned_spaces(spaces, saved)
         self.learner, self.spaces, self.saved = learner, spaces, saved
         self._port, self._turn = Port(spaces), threading.Lock()
         self._arguments = learner.build(spaces, saved), self._port.exchange, kernels.seed_rng(0)

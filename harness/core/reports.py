@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 _LISTED_SEEDS = 20
-_SAID_IN_NOTES = "policy", "best_after", "last_score", "beats_random"
+_SAID_IN_NOTES = "policy", "best_after", "last_score", "beats_random", "baseline_score"
+_ENGINES = {"ctm": " in our own model", "sumo": " in SUMO"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Report:
     """Further totals, such as `simulated_seconds`, and what tuning chose."""
     notes: list[str] = dataclasses.field(default_factory=list)
     """Sentences on what the figures alone would hide."""
+    engine: str | None = None
+    """What moved a road network's vehicles."""
 
     def to_json(self) -> str:
         return json.dumps(
@@ -34,7 +37,8 @@ class Report:
         )
 
     def __str__(self) -> str:
-        headline = f"{self.learner} on {self.sim}: {self.episodes:,} episodes, {self.steps:,} steps"
+        headline = f"{self.learner} on {self.sim}{_ENGINES.get(self.engine or '', '')}: "
+        headline += f"{self.episodes:,} episodes, {self.steps:,} steps"
         if self.seconds:
             headline += f" in {self.seconds:.2f} s ({self.steps / self.seconds:,.0f} steps/s)"
         headline += "".join(f"\n{name}: {_as_text(value)}" for name, value in self.extra.items())

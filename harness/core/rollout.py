@@ -12,6 +12,7 @@ from fastcritic import kernels
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.loop import STEPS
 from fastcritic.learners import Learner
+from fastcritic.learners.ranges import RANGES, learned_spaces, ranges_of
 from fastcritic.sims import Simulator
 from fastcritic.support.workers import interruptibly
 
@@ -61,7 +62,9 @@ class Rollout:
         """Pass another rollout's `loop`, if it has the same settings, to skip looking it up."""
         self.sim, self.learner = sim, learner
         self.sim_state: Any = sim.build()
-        self.learner_state: Any = learner.build(sim.spaces, saved, seed)
+        spaces = learned_spaces(sim.spaces, saved)
+        self._ranges = ranges_of(spaces)
+        self.learner_state: Any = learner.build(spaces, saved, seed)
         self.exchange = kernels.new_exchange(sim.spaces)
         self.episode_dtype = episode_dtype(sim, learner)
         self._logged_dtype = np.dtype([(n, np.float64) for n in self.episode_dtype.names or ()])
@@ -73,6 +76,10 @@ class Rollout:
             example = self._arguments(np.zeros((2, 4), np.uint64), self.new_logs(1), 0, 1, False)
             loop = interruptibly(kernels.compile_cached, kernels.run_episodes, *example)
         self.loop = loop
+
+    def save(self) -> dict[str, Array]:
+        """Return the learner as plain arrays, with the ranges that it scales by."""
+        return self.learner.save(self.learner_state) | {RANGES: self._ranges}
 
     def new_logs(self, episodes: int, record_every: int = 0) -> kernels.Logs:
         """Allocate logs for `run`. Their size does not grow past a few megabytes."""
@@ -121,6 +128,33 @@ class Rollout:
         for _ in self.run(rngs, self.new_logs(1), 1, training):
             self.budget = 1
             yield self.sim_state
+
+    def steered(
+        self,
+        steer: Callable[[bool], None],
+        rngs: Array,
+        episodes: int,
+        enough_steps: float = math.inf,
+        most_steps: float = math.inf,
+    ) -> Array:
+        """Return the rows of episodes in which Python has the last word on every action.
+
+        `steer` is told whether an episode has just begun. No episode begins after `enough_steps`,
+        and one that is still under way after `most_steps` is dropped.
+        """
+        self.sim.prepare(self.sim_state, False)
+        logs, rows, steps = self.new_logs(1), list[tuple[float, ...]](), 0
+        cursor, arguments = logs.cursor[0], self._arguments(rngs, logs, episodes, 1, False)
+        while len(rows) < episodes and self.loop(*arguments) != kernels.DIVERGED:
+            if not cursor["under_way"]:
+                rows.append(tuple(logs.episodes[0]))
+                cursor["episode_rows"] = 0
+            if steps >= (most_steps if cursor["under_way"] else enough_steps):
+                break
+            if cursor["under_way"]:
+                steer(cursor["steps"] == 0)
+                steps += 1
+        return np.array(rows, self._logged_dtype)
 
     def _slices(
         self, rngs: Array, logs: kernels.Logs, until: int, training: bool, steps: float

@@ -23,19 +23,22 @@ class Verdicts:
         final: Mapping[str, Array],
         last: Mapping[str, Array],
         best_after: Array,
-        random: Mapping[str, float] | None,
+        baselines: Mapping[str, Any],
     ) -> None:
-        """`best_after` is 0 where the last policy stands. `random` is from `random_score`."""
+        """`best_after` is 0 where the last policy stands. `baselines` are as the run has them."""
         self._metric = ranking_metric(sim)
         self._final, self._last = final[self._metric], last[self._metric]
-        self._best_after, self._random = best_after, random
+        self._best_after, self._controller = best_after, baselines.get("controller")
+        self._random = random = baselines.get("random")
         bar = SIGNS[self._metric] * random["mean"] + random["error"] if random else math.nan
         self._leads = merits(sim, final) - bar
 
     def of(self, slot: int) -> dict[str, Any]:
         """Return what joins a seed's entry in the report."""
         last, lead, after = self._last[slot], self._leads[slot], int(self._best_after[slot])
-        return {
+        scores = self._controller["scores"] if self._controller else []
+        beside = {"baseline_score": scores[slot] if slot < len(scores) else None} if scores else {}
+        return beside | {
             "policy": "best" if after else "last",
             "best_after": after or None,
             "last_score": float(last) if math.isfinite(last) else None,
@@ -58,4 +61,13 @@ class Verdicts:
             who = f"{failed:,} of {len(seeds):,} seeds" if len(seeds) > 1 else "The policy"
             figure = f"{self._metric} {score_text(self._random['mean'])}"
             notes.append(f"{who} did no better than random actions ({figure}).")
+        if self._controller:
+            theirs = np.array(self._controller["scores"], float)
+            ours = self._final[: len(theirs)]
+            if (scored := np.isfinite(ours + theirs)).any():
+                means = (score_text(scores[scored].mean()) for scores in (theirs, ours))
+                notes.append(
+                    f"On the same episodes, the scenario's own {self._controller['name']} has a "
+                    f"mean {self._metric} of {next(means)}, against {next(means)} here."
+                )
         return notes

@@ -23,7 +23,8 @@ def reproduce_fuzzy(folder: Path, seeds: int) -> tuple[str, dict[str, Figure]]:
     """Return a Markdown report and its figures."""
 
     def run(name: str, sim: str, **options: Any) -> Run:
-        return train(sim, "fuzzy", seeds=seeds, out=folder / f"{name}.h5", progress=True, **options)
+        out = folder / f"{name}.h5"
+        return train(sim, "fuzzy", seeds=seeds, out=out, progress=True, **options).last
 
     defaults = run("defaults", "mountain-car-paper", eval_every=1)
     printed = run("printed", "mountain-car-paper", eval_every=1, preset="paper")

@@ -38,8 +38,8 @@ def reproduce_hladp(folder: Path, seeds: int) -> tuple[str, dict[str, Figure]]:
     sim = Intersection()
 
     def run(name: str, learner: str, **options: Any) -> Run:
-        out = folder / f"{name}.h5"
-        return train(sim, learner, seeds=seeds, record="none", out=out, progress=True, **options)
+        options |= {"record": "none", "out": folder / f"{name}.h5", "progress": True}
+        return train(sim, learner, seeds=seeds, **options).last
 
     by_goals = [run(f"goals{n}", "hladp", settings={"goals": n}) for n in _GOALS]
     names = [name for name, kind in CONTROLLERS.items() if kind is not SumoActuated]

@@ -12,7 +12,8 @@ from fastcritic.core.plan import Unit
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.pictures.episodes import episode_panels
 from fastcritic.pictures.figures import check_picture, new_figure, plain, save_figure
-from fastcritic.storage.run import BLOCK_VALUES, Run, as_run
+from fastcritic.storage.columns import BLOCK_VALUES
+from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import look_up
 
 _CURVE_POINTS = 500

@@ -31,7 +31,8 @@ def task_fingerprint(sim: Simulator) -> str:
     if not (is_plugin(sim) or isinstance(sim, GymSimulator)):
         return ""
     # Whatever differs between two takes, such as a clock or a count of calls, is not the task's.
-    (probed, built), (probed_again, built_again) = _take(sim), _take(sim)
+    states = list[Any]()  # The first outlives the second's making, so they share no address.
+    (probed, built), (probed_again, built_again) = _take(sim, states), _take(sim, states)
     if probed != probed_again:  # It ignores its seed, so takes could agree on anything by chance.
         probed, built = set(), built & _task_contents(sim, sim.for_training())
     spaces = sim.spaces
@@ -62,9 +63,9 @@ def code_digests(sim: Simulator, learner: Learner) -> list[str]:
     return [code.digest for code in codes if code.is_understood]
 
 
-def _take(sim: Simulator) -> tuple[set[bytes], set[bytes]]:
+def _take(sim: Simulator, states: list[Any]) -> tuple[set[bytes], set[bytes]]:
     """The state is read after the probe, which has by then filled any `np.empty` in it."""
-    state = sim.for_training()
+    states.append(state := sim.for_training())
     probe = run_probe(sim, state, _PROBE_STEPS)
     return contents([probe.observations, probe.rewards, probe.outcomes]), _task_contents(sim, state)
 

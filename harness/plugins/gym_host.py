@@ -41,7 +41,7 @@ class GymHost:
         self.env.close()
 
     def _observe(self, observation: Any, info: Mapping[str, Any], exchange: Exchange) -> None:
-        spaces = self._spaces
+        spaces, self.observation = self._spaces, observation
         try:
             inputs = self._encoding.inputs(observation) if spaces.pieces else observation
             if np.size(inputs) != spaces.inputs:

@@ -15,6 +15,7 @@ from fastcritic.kernels.compiler.generics import implementation
 from fastcritic.kernels.compiler.jit import Array, is_library
 from fastcritic.kernels.compiler.mistakes import at_line, check_fields
 from fastcritic.learners import Learner
+from fastcritic.learners.ranges import RANGES
 from fastcritic.plugins.randomness import built_from_a_seed, check_compiled_draws
 from fastcritic.plugins.spaces import check_spaces
 from fastcritic.sims import Simulator
@@ -64,7 +65,7 @@ def _random_steps(
             reset()
             _check_written(f"{sim.label}: `reset`", spaces.names, exchange.observation)
         if outcome != RUNNING or random.random() < _CHANCE_OF_CHANGE:
-            _act_at_random(spaces, exchange, random)
+            act_at_random(spaces, exchange, random)
         exchange.reward[:] = exchange.reward if n else np.nan
         outcome = step()
         if type(outcome) is not int or outcome not in (RUNNING, TERMINATED, TRUNCATED):
@@ -100,8 +101,18 @@ def check_learner(learner: Learner, spaces: Spaces) -> None:
     for name, array in learner.save(state).items():
         if np.ndim(array) == 0:
             raise ValueError(f"{learner.name}: {name} has no axis; give it the shape (1,)")
+        if name in ("rngs", RANGES) or "/" in name:
+            raise ValueError(f"{learner.name}: a run file cannot hold an array called {name!r}")
+        if not _is_storable(array.dtype):
+            raise ValueError(f"{learner.name}: a run file cannot hold {name}, of {array.dtype}")
     check_fields(state)
     check_compiled_draws(state)
+
+
+def _is_storable(dtype: np.dtype) -> bool:
+    if dtype.names:
+        return all(_is_storable(dtype[name].base) for name in dtype.names)
+    return dtype.kind in "biufcS"
 
 
 def _check_named_tuple(maker: str, state: Any) -> None:
@@ -153,7 +164,7 @@ def _check_written(writer: str, names: tuple[str, ...], values: Array) -> None:
         raise ValueError(f"{writer} leaves {names[finite.all(0).argmin()]} unset or not finite")
 
 
-def _act_at_random(spaces: Spaces, exchange: Exchange, random: np.random.Generator) -> None:
+def act_at_random(spaces: Spaces, exchange: Exchange, random: np.random.Generator) -> None:
     if spaces.choices:
         exchange.action[:, 0] = (random.random(exchange.allowed.shape) * exchange.allowed).argmax(1)
     else:

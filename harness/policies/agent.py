@@ -14,6 +14,7 @@ from fastcritic.kernels import OBSERVED, RUNNING, STARTED, TERMINATED, TRUNCATED
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.loop import LEARNER_RNG
 from fastcritic.learners import Learner
+from fastcritic.learners.ranges import RANGES, learned_spaces, ranges_of
 from fastcritic.plugins.general_defaults import general_defaults
 from fastcritic.plugins.spaces import check_spaces
 from fastcritic.registry import (
@@ -53,6 +54,7 @@ class Agent:
         self.spaces, self.learner = _spaces_and_learner(task, learner, settings or {})
         if saved:
             _check_saved(self.learner, self.spaces, saved)
+            self.spaces = learned_spaces(self.spaces, saved)
         self.state = self.learner.reserve(self.learner.build(self.spaces, saved, seed or 0))
         fresh = seed_rngs(seed or 0, Stream.TRAINING)
         self._rngs = np.array((saved or {}).get("rngs", fresh), np.uint64)
@@ -105,7 +107,8 @@ class Agent:
 
     def save(self) -> dict[str, Array]:
         """Return what has been learned as plain arrays, which `np.savez` can store."""
-        return self.learner.save(self.state) | {"rngs": self._rngs.copy()}
+        ours = {"rngs": self._rngs.copy(), RANGES: ranges_of(self.spaces)}
+        return self.learner.save(self.state) | ours
 
     def policy(self) -> Policy:
         """Return a frozen, greedy copy of the policy as it stands."""
@@ -138,6 +141,6 @@ def _spaces_and_learner(
 def _check_saved(learner: Learner, spaces: Spaces, saved: Mapping[str, Array]) -> None:
     """Only the first axis of an array, such as the number of rules, may differ from a new one's."""
     new = learner.save(learner.build(spaces))
-    for name in sorted(saved.keys() - {"rngs"}):
+    for name in sorted(saved.keys() - {"rngs", RANGES}):
         if name not in new or np.shape(saved[name])[1:] != new[name].shape[1:]:
             raise ValueError(f"the saved {name} is not that of {learner.name} on these spaces")

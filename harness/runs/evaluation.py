@@ -1,10 +1,10 @@
 """Scoring frozen, greedy policies and classical controllers, through the same loop."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel
 
@@ -18,12 +18,13 @@ from fastcritic.registry import (
     SimLike,
     fit_sim,
     make_learner,
-    make_sim,
     split_settings,
 )
+from fastcritic.runs.callables import CallableEngine, is_for_python
+from fastcritic.runs.tasks import differences, sim_for_run
 from fastcritic.sims import Simulator
 from fastcritic.storage.format import DIVERGED, FINISHED
-from fastcritic.storage.run import Run, as_run
+from fastcritic.storage.run import Run
 from fastcritic.support.checks import validated
 from fastcritic.support.workers import thread_count
 from fastcritic.traffic.controlling import check_export, export_plan, tuned_controller
@@ -42,9 +43,9 @@ class _Request(BaseModel):
 
 def evaluate(
     sim: SimLike,
-    run: Run | str | PathLike[str] | None = None,
+    run: Run | str | PathLike[str] | Callable[..., Any] | None = None,
     *,
-    controller: str | Controller | None = None,
+    controller: str | Controller | Callable[..., Any] | None = None,
     episodes: int | None = None,
     seed: int | None = None,
     seeds: int | None = None,
@@ -57,15 +58,22 @@ def evaluate(
     """Score each policy of a run, or a controller on each of `seeds` seeds.
 
     The first meets the episodes of `seed`, the second those of `seed + 1`, and so on. These are the
-    episodes on which `train` scores those seeds, and none is ever trained or tuned on.
+    episodes on which `train` scores those seeds, and none is ever trained or tuned on. On the run's
+    own simulator, the `sim.` settings that are not given are the run's.
+
+    A controller is a signal controller, "random", or any function from an observation to an action,
+    which `module:function` may name and which may also take the place of `run`.
 
     With the `engine` "sumo", SUMO moves the vehicles. `export` saves a fixed plan as `tlLogic`.
     """
+    if (run is None) == (controller is None):
+        raise ValueError("give either --run or --controller")
+    if callable(run):
+        run, controller = None, run
     if run is not None and seeds is not None:
         raise ValueError("--seeds is for a controller: a run is scored on each of its own")
     sim_settings, own_settings = split_settings(settings)
-    simulator = make_sim(sim, sim_settings)
-    source = None if run is None else as_run(run)
+    simulator, source, notes = sim_for_run(sim, sim_settings, run)
     numbers = source.seeds if source else range(1)
     given = {"episodes": episodes, "seed": seed, "seeds": seeds}
     defaults = {"episodes": simulator.final_episodes, "seed": numbers[0], "seeds": len(numbers)}
@@ -76,20 +84,60 @@ def evaluate(
     if engine == "sumo":
         sumo_source(simulator)
     if export is not None:
-        check_export(simulator, controller, Path(export), force)
-    simulator, learner, tuning = controlled(
-        simulator, source, controller, own_settings, request.threads, engine
-    )
+        check_export(simulator, cast(Any, controller), Path(export), force)
     if source:
+        simulator, learner, _ = controlled(simulator, source, None, own_settings, request.threads)
         statuses = dict(zip(source.seeds, source.status, strict=True))
-        return _score(simulator, learner, request, statuses, source.usable_seeds, source.state)
-    if export is not None:
-        export_plan(simulator, learner, Path(export))
+        scorer = _engine(simulator, learner, request)
+        named = learner.name, learner.sizes
+        report = _score(
+            simulator, *named, scorer, request, statuses, source.usable_seeds, source.state
+        )
+        report.notes.extend(notes + differences(simulator, source) + _policy_notes(source))
+        return report
+    return _score_controller(simulator, controller, own_settings, request, export)
+
+
+def _score_controller(
+    sim: Simulator,
+    controller: Any,
+    settings: Mapping[str, Any],
+    request: _Request,
+    export: str | PathLike[str] | None,
+) -> Report:
     numbers = range(request.seed, request.seed + request.seeds)
-    statuses = dict.fromkeys(numbers, FINISHED)
-    report = _score(simulator, learner, request, statuses, numbers, lambda number: {})
+    everyone: tuple[Any, ...] = (
+        request,
+        dict.fromkeys(numbers, FINISHED),
+        numbers,
+        lambda number: {},
+    )
+    if is_for_python(controller):
+        if settings:
+            raise ValueError(f"a function has no settings; did you mean sim.{min(settings)}?")
+        if request.engine == "sumo":
+            raise ValueError("--engine sumo scores runs and signal controllers, not functions")
+        function = CallableEngine(sim, controller)
+        return _score(sim, function.name, (), function, *everyone)
+    sim, tuned, tuning = tuned_controller(
+        sim, controller, settings, request.threads, request.engine
+    )
+    if export is not None:
+        export_plan(sim, tuned, Path(export))
+    report = _score(sim, tuned.name, (), _engine(sim, tuned, request), *everyone)
     report.extra.update(tuning)
     return report
+
+
+def _engine(sim: Simulator, learner: Learner, request: _Request) -> OwnEngine | SumoEngine:
+    is_own = request.engine == "ctm"
+    return OwnEngine(sim, learner) if is_own else SumoEngine(sim, learner, request.force)
+
+
+def _policy_notes(run: Run) -> list[str]:
+    count = f"{run.uses_best.sum():,} of {len(run.seeds):,} seeds"
+    note = f"For {count} this is the best policy of the run; --last scores the last."
+    return [note] if run.uses_best.any() else []
 
 
 def controlled(
@@ -98,7 +146,6 @@ def controlled(
     controller: str | Controller | None,
     settings: Mapping[str, Any],
     threads: int,
-    engine: str = "ctm",
 ) -> tuple[Simulator, Learner, dict[str, Any]]:
     """Return the simulator as a run's learner or a controller needs it, that, and any tuning."""
     if (run is None) == (controller is None):
@@ -109,12 +156,14 @@ def controlled(
         run.check_fits(sim)
         return sim, learner, {}
     assert controller is not None
-    return tuned_controller(sim, controller, settings, threads, engine)
+    return tuned_controller(sim, controller, settings, threads, "ctm")
 
 
 def _score(
     sim: Simulator,
-    learner: Learner,
+    name: str,
+    sizes: Iterable[str],
+    engine: OwnEngine | SumoEngine | CallableEngine,
     request: _Request,
     statuses: Mapping[int, str],
     usable: Sequence[int],
@@ -122,10 +171,8 @@ def _score(
 ) -> Report:
     """Score the `usable` ones among the consecutive seeds in `statuses`."""
     names, first = score_dtype(sim).names or (), min(statuses)
-    unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(learner.sizes)
+    unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(sizes)
     entries = {n: seed_entry(n, status, unscored, **no_sizes) for n, status in statuses.items()}
-    is_own = request.engine == "ctm"
-    engine = OwnEngine(sim, learner) if is_own else SumoEngine(sim, learner, request.force)
     states = (state_of(number) for number in usable)
     seeds = [request.seed + number - first for number in usable]
     started = time.perf_counter()
@@ -140,6 +187,6 @@ def _score(
     # SUMO adds figures of its own, and some only for a seed that had buses, say.
     keys = dict.fromkeys(key for entry in entries.values() for key in entry)
     runs = [keys | entry for entry in entries.values()]
-    return Report(
-        sim.label, learner.name, steps, episodes, seconds, runs, None, sim.totals(episodes)
-    )
+    moved_by = request.engine if sim.has_signals else None
+    totals = sim.totals(episodes)
+    return Report(sim.label, name, steps, episodes, seconds, runs, extra=totals, engine=moved_by)

@@ -186,7 +186,7 @@ class SeedTrainer:
         self.position, self._saved_at = position, time.monotonic()
 
     def _state(self) -> dict[str, Array]:
-        return self._plan.learner.save(self._rollout.learner_state) | {"rngs": self._rngs.copy()}
+        return self._rollout.save() | {"rngs": self._rngs.copy()}
 
     def _save_on_stopping(self) -> None:
         if self._cursor["under_way"]:

@@ -1,8 +1,9 @@
 """Training and resuming: from a user's arguments to a run file."""
 
+import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ from fastcritic.core.rollout import Rollout
 from fastcritic.core.settings_file import from_settings_file
 from fastcritic.learners import Controller, Learner
 from fastcritic.registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
+from fastcritic.runs.baselines import baselines
 from fastcritic.runs.seed_job import seed_jobs
+from fastcritic.runs.tasks import differences, edited_part, fingerprints, tell
 from fastcritic.storage.format import FORMAT_VERSION
 from fastcritic.storage.journal import journal_path
+from fastcritic.storage.parts import Entry
 from fastcritic.storage.resources import check_room, estimate_needs
 from fastcritic.storage.resuming import carried_over, warm_starts
 from fastcritic.storage.run import Run, as_run, load
@@ -73,8 +77,25 @@ def train(
         final_episodes=final_episodes,
         init=str(source.path) if source else None,
     )
+    starts: Iterable[Entry] = ()
+    if source:
+        starts = warm_starts(source, plan)
+        starts = starts if source is init else _then_closing(starts, source)
+        tell(differences(plan.sim, source))
+    return run_plan(plan, out, starts, force=force, threads=threads, progress=progress)
+
+
+def run_plan(
+    plan: Plan,
+    out: str | PathLike[str] | None,
+    first_checkpoints: Iterable[Entry] = (),
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Run:
+    """Carry out a ready plan, as `train` does."""
     threads = thread_count(threads)
-    first_checkpoints = warm_starts(source, plan) if source else ()
     path = _fresh_path(plan) if out is None else Path(out)
     check_output(path, force)
     check_room(path, [estimate_needs(plan, threads)])
@@ -82,7 +103,7 @@ def train(
     with hearing_sigterm(), RunWriter(path) as writer:
         if writer.holds_work and not force:
             raise FileExistsError(f"{path} is an unfinished run, which only --force overwrites")
-        writer.create(plan, first_checkpoints, replaces=force)
+        writer.create(plan, first_checkpoints, replaces=force, **_facts(plan, threads))
         return _run_to_end(writer, plan, threads, progress)
 
 
@@ -91,35 +112,59 @@ def resume(
     *,
     episodes: int | None = None,
     steps: int | None = None,
+    force: bool = False,
     threads: int | None = None,
     progress: bool = False,
 ) -> Run:
     """Finish a run that was cut short, or extend any to `episodes` or `steps` a seed in all.
 
-    The result has the same bits as a run that was never stopped.
+    The result has the same bits as a run that was never stopped. If the user's own task or learner
+    has been edited since, it goes on only with `force`.
     """
     path, threads = run.path if isinstance(run, Run) else Path(run), thread_count(threads)
-    with load(path) as earlier:  # Before the lock, since a finished run may be read-only.
-        if (
-            _has_length(earlier, _longer(earlier, episodes, steps))
-            and not journal_path(path).exists()
-        ):
-            return load(path)
+    if not journal_path(path).exists():
+        with load(path) as earlier:  # Before the lock, since a finished run may be read-only.
+            if _has_length(earlier, _longer(earlier, episodes, steps)):
+                return load(path)
+    if isinstance(run, Run) and os.name == "nt":
+        run.close()  # Windows replaces no file that is open.
 
     with hearing_sigterm(), RunWriter(path) as writer:
+        extends = (
+            writer.check_path().attributes.get("extends", False) if writer.holds_work else True
+        )
         with load(path) as earlier:
             plan = _longer(earlier, episodes, steps)
-            is_current = earlier.format_version == FORMAT_VERSION
+            if (edited := edited_part(earlier)) and not force:
+                raise _splicing(edited, path)
+            is_current = earlier.format_version == FORMAT_VERSION and not edited
             same = writer.holds_work and is_current and _has_length(earlier, plan)
             written = journal_path(path).stat().st_size if same else 0
             check_room(path, [estimate_needs(plan, threads)], written)
-            if writer.holds_work:
-                writer.check_path()
             if not same:
                 warn_of_other_versions(earlier)
-                entries = carried_over(earlier, plan)
-                writer.create(plan, entries, replaces=True, seconds=earlier.seconds)
+                entries = _then_closing(carried_over(earlier, plan, not edited), earlier)
+                seconds, facts = earlier.seconds, _facts(plan, threads)
+                writer.create(
+                    plan, entries, replaces=True, extends=extends, seconds=seconds, **facts
+                )
         return _run_to_end(writer, plan, threads, progress)
+
+
+def _splicing(edited: str, path: Path) -> ValueError:
+    error = ValueError(f"{edited} has changed since {path} was made")
+    error.add_note("add --force to go on all the same, or begin a new run from it with --init")
+    return error
+
+
+def _facts(plan: Plan, threads: int) -> dict[str, Any]:
+    return {"fingerprints": fingerprints(plan), "baselines": baselines(plan, threads)}
+
+
+def _then_closing(entries: Iterable[Entry], run: Run) -> Iterator[Entry]:
+    """The file that the entries come from may be the next to be replaced."""
+    with run:
+        yield from entries
 
 
 def _longer(run: Run, episodes: int | None, steps: int | None) -> Plan:

@@ -11,7 +11,7 @@ from fastcritic.core.rollout import episode_dtype, score_dtype
 from fastcritic.kernels.compiler.jit import Array
 
 FORMAT_VERSION = 2
-ATTRIBUTES = "format_version", "plan", "versions", "seconds"
+ATTRIBUTES = "format_version", "plan", "versions", "seconds", "fingerprints", "baselines"
 
 LOGS = "episodes", "evaluations", "trajectories", "recorded"
 """The tables that only grow. Each checkpoint replaces a seed's rows in the others."""
@@ -56,6 +56,11 @@ class Table(NamedTuple):
     def widened(self, width: int) -> "Table":
         first, step = self.labels.start, self.labels.step
         return self._replace(labels=range(first, first + width * step, step))
+
+
+def rows_path(group: str, name: str) -> str:
+    """Return where a learner's array lies. One called `offsets` makes way for the group."""
+    return group + name + "." * (name == "offsets")
 
 
 def steps_in(pieces: Iterable[Array]) -> int:

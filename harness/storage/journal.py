@@ -5,6 +5,8 @@ journal, with ordinary I/O. Each part holds the new rows of the seeds that advan
 checkpoints, so any prefix of the parts is a consistent run.
 """
 
+import hashlib
+import os
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -18,6 +20,9 @@ from fastcritic.support.files import atomic_file, followed
 
 _COMMIT_SECONDS = 1.0
 _COMMIT_BYTES = 8 * 2**20
+_IDENTIFYING_BYTES = 2**20
+_WAIT_SECONDS = 0.1
+"""On Windows, Ctrl-C cannot break a wait that has no end."""
 
 
 def parts_folder(path: Path) -> Path:
@@ -28,6 +33,22 @@ def parts_folder(path: Path) -> Path:
 
 def journal_path(path: Path) -> Path:
     return parts_folder(path) / "journal"
+
+
+def identity(path: Path) -> str:
+    """Return text that tells a run file from others, and that copying the file does not change."""
+    with path.open("rb") as file:
+        head, size = file.read(_IDENTIFYING_BYTES), file.seek(0, os.SEEK_END)
+        file.seek(max(size - _IDENTIFYING_BYTES, len(head)))
+        return f"{size}:{hashlib.sha256(head + file.read()).hexdigest()}"
+
+
+def is_strangers(path: Path, attributes: Mapping[str, Any]) -> bool:
+    """Whether a file lies at a journal's path that the journal neither replaces nor has made."""
+    own = attributes.get("replaces")
+    if not path.exists() or own is True:  # Format 1 did not say which file it replaces.
+        return False
+    return not path.is_file() or identity(path) not in (own, attributes.get("made"))
 
 
 def claim(folder: Path, output: Path) -> BaseFileLock:
@@ -82,7 +103,8 @@ class Journal:
     def add(self, entry: Entry) -> None:
         """Take an entry, first waiting for the disk if it has fallen behind."""
         with self._changed:
-            self._changed.wait_for(lambda: self._bytes <= _COMMIT_BYTES or self._error)
+            while self._bytes > _COMMIT_BYTES and not self._error:
+                self._changed.wait(_WAIT_SECONDS)
             self._raise_any_error()
             self._entries.append(entry)
             self._bytes += entry.nbytes
@@ -94,7 +116,8 @@ class Journal:
         with self._changed:
             self._closing = True
             self._changed.notify_all()
-        self._thread.join()
+        while self._thread.is_alive():
+            self._thread.join(_WAIT_SECONDS)
         self._raise_any_error()
 
     def _keep_committing(self) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.storage.format import LOGS, UNFINISHED
-from fastcritic.storage.parts import StoredTable, read_parts
+from fastcritic.storage.parts import StoredTable, as_bytes, read_parts
 
 # Rows that lie together both in the journal and in the run. Their part's columns begin at `start`
 # and have `height` rows, of which `skip` come before these.
@@ -30,7 +30,7 @@ class JournalIndex:
                 self.tables[table.name].append(table)
 
     def row_type(self, name: str) -> np.dtype:
-        """Return the row type of a table that is a plain array."""
+        """Return the row type of a table that is a learner's array."""
         return self.tables[name][0].fields[""]
 
 
@@ -67,7 +67,7 @@ class TableIndex:
                 column[filled : begin - first], filled = blank, end - first
                 start = extent["start"] + extent["height"] * self._bytes_before(field)
                 self._file.seek(start + (extent["skip"] + begin - at) * row.itemsize)
-                self._file.readinto(column[begin - first : filled])  # type: ignore[attr-defined]
+                self._file.readinto(as_bytes(column[begin - first : filled]))  # type: ignore[attr-defined]
         column[filled:] = blank
         return column
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -9,7 +10,8 @@ import numpy as np
 
 from fastcritic.core.plan import Plan
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.storage.format import ATTRIBUTES, BEST, INNER_AXES, STATE, Table, tables
+from fastcritic.storage.additions import keep_additions
+from fastcritic.storage.format import ATTRIBUTES, BEST, INNER_AXES, STATE, Table, rows_path, tables
 from fastcritic.storage.journal_index import JournalIndex, TableIndex
 from fastcritic.storage.skeleton import Fetch, Skeleton
 
@@ -18,15 +20,21 @@ _LABEL = np.dtype(np.int64)
 _UNLABELLED = "This is a netCDF dimension but not a netCDF variable."
 
 
-def merged(journal: JournalIndex, plan: Plan, **attributes: Any) -> Skeleton:
-    """Return the run file, whose rows stay in the journal until they are read or saved."""
+def merged(
+    journal: JournalIndex, plan: Plan, extended: Path | None = None, **attributes: Any
+) -> Skeleton:
+    """Return the run file, whose rows stay in the journal until they are read or saved.
+
+    It also gets whatever the user has added to the file that was `extended`.
+    """
     known = tables(plan)
     indexes = {
         name: TableIndex(journal, name, plan.seeds, table.width) for name, table in known.items()
     }
     skeleton = Skeleton()
     with h5py.File(skeleton, "w") as file:
-        file.attrs.update({name: journal.attributes[name] for name in ATTRIBUTES} | attributes)
+        given = journal.attributes | attributes
+        file.attrs.update({name: given[name] for name in ATTRIBUTES if name in given})
         for name, table in known.items():
             read, fields = indexes[name].read, table.dtype.names or ()
             columns: dict[str, Fetch] = {f: partial(read, f, table.dtype[f]) for f in fields}
@@ -37,10 +45,13 @@ def merged(journal: JournalIndex, plan: Plan, **attributes: Any) -> Skeleton:
             _lay_out(skeleton, group, table.widened(indexes[name].width or 0), plan, rows, columns)
         for name in sorted(name for name in journal.tables if name.startswith((STATE, BEST))):
             index, row = TableIndex(journal, name, plan.seeds, None), journal.row_type(name)
-            file[name.replace("/", "/offsets/", 1)] = index.starts
-            skeleton.reserve(
-                file, name, (int(index.starts[-1]),), row, partial(index.read, "", row)
-            )
+            kind, _, array = name.partition("/")
+            file[f"{kind}/offsets/{array}"] = index.starts
+            place, fetch = rows_path(f"{kind}/", array), partial(index.read, "", row)
+            skeleton.reserve(file, place, (int(index.starts[-1]),), row, fetch)
+        if extended:
+            with h5py.File(extended) as old:
+                keep_additions(old, file)
     return skeleton
 
 
@@ -62,6 +73,9 @@ def _lay_out(
             if name not in group and name in labels:
                 numbers = partial(_labels, labels[name])
                 skeleton.reserve(group, name, (size,), _LABEL, numbers).make_scale(name)
+            elif name not in group and name == "input":
+                inputs = np.array(plan.sim.spaces.names, h5py.string_dtype())
+                group.create_dataset(name, data=inputs).make_scale(name)
             elif name not in group:
                 group.create_dataset(name, (size,), _LABEL).make_scale(_UNLABELLED)
             dimension.attach_scale(group[name])

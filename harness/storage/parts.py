@@ -13,9 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.storage.format import LOGS
+from fastcritic.storage.format import BEST, LOGS, STATE
 from fastcritic.support.files import sync
 
 _MAGIC = b"fcpart01"
@@ -43,7 +44,7 @@ class StoredTable(NamedTuple):
 
     name: str
     fields: dict[str, np.dtype]
-    """Each column's row type, in order. A plain array has the one field ""."""
+    """Each column's row type, in order. A learner's array has the one field ""."""
     segments: Array
     start: int
     """The position of the first column."""
@@ -69,8 +70,8 @@ def write_part(file: BinaryIO, entries: Iterable[Entry], attributes: Mapping[str
         slots = sorted(by_slot)
         segments = np.array([(slot, sum(map(len, by_slot[slot]))) for slot in slots], "<i8")
         pieces = [rows for slot in slots for rows in by_slot[slot]]
-        types = _field_types(pieces[0])
-        fields = {field: (row.base.str, row.shape) for field, row in types.items()}
+        types = _field_types(name, pieces[0])
+        fields = {field: (dtype_to_descr(row.base), row.shape) for field, row in types.items()}
         described.append({"name": name, "fields": fields, "segments": len(slots)})
         contents.append((segments, pieces, types))
     header = json.dumps({"attributes": dict(attributes), "tables": described}).encode()
@@ -99,7 +100,7 @@ def read_parts(file: BinaryIO) -> Iterator[Part]:
             return
         header, tables = json.loads(_read(file, start + _FRAME.size, header_size)), []
         for table in header["tables"]:
-            types = {f: np.dtype((code, tuple(s))) for f, (code, s) in table["fields"].items()}
+            types = {field: _row_type(*described) for field, described in table["fields"].items()}
             if any(row.hasobject for row in types.values()):
                 raise ValueError("a column holds Python objects")
             listed = _read(file, position, table["segments"] * _SEGMENT.itemsize)
@@ -110,8 +111,18 @@ def read_parts(file: BinaryIO) -> Iterator[Part]:
         start = end
 
 
-def _field_types(rows: Array) -> dict[str, np.dtype]:
-    if rows.dtype.names is None:
+def as_bytes(rows: Array) -> Array:
+    """Return an array's bytes, even if it is empty or its type has no buffer."""
+    return rows.ravel().view(np.uint8)
+
+
+def _row_type(described: Any, shape: list[int]) -> np.dtype:
+    return np.dtype((descr_to_dtype(described), tuple(shape)))
+
+
+def _field_types(name: str, rows: Array) -> dict[str, np.dtype]:
+    """A learner's array stays whole, even if it is one of records."""
+    if rows.dtype.names is None or name.startswith((STATE, BEST)):
         return {"": np.dtype((rows.dtype, rows.shape[1:]))}
     return {field: rows.dtype[field] for field in rows.dtype.names}
 
@@ -122,7 +133,7 @@ def _size(types: Mapping[str, np.dtype], segments: Array) -> int:
 
 def _column(pieces: list[Array], field: str) -> Array:
     if not field:
-        return np.ascontiguousarray(np.concatenate(pieces))
+        return np.concatenate([as_bytes(rows) for rows in pieces])
     row, offset = pieces[0].dtype.fields[field][:2]  # type: ignore[index]
     # NumPy copies short rows several times faster as opaque items than value by value.
     layout: Any = {"names": [field], "formats": [f"V{row.itemsize}"], "offsets": [offset]}

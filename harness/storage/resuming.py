@@ -29,7 +29,7 @@ def position_of(run: Run, slot: int) -> Position:
     return Position(state, *counts, best)
 
 
-def carried_over(run: Run, plan: Plan) -> Iterator[Entry]:
+def carried_over(run: Run, plan: Plan, same_task: bool = True) -> Iterator[Entry]:
     """Yield a run's work, for a plan that differs only in its length or its seeds."""
     known = tables(plan)
     for slot, status in enumerate(run.status[: plan.seeds]):
@@ -52,6 +52,8 @@ def carried_over(run: Run, plan: Plan) -> Iterator[Entry]:
                     block["start"] -= steps.start
                 yield Entry(slot, {name: [block]})
         has_ended = status != UNFINISHED
+        if not (same_task or has_ended):  # Its merit says nothing about the new task.
+            position = position._replace(best=None)
         checkpoint = checkpoint_tables(position, status, has_ended and run.uses_best[slot])
         for name in ("final", "last") if has_ended else ():
             row = _blocks(run.tables[name].lazy, known[name].dtype, (), range(slot, slot + 1))

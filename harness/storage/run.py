@@ -4,12 +4,13 @@ import bisect
 import contextlib
 import copy
 import json
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -19,52 +20,34 @@ from fastcritic.core.policy import Policy
 from fastcritic.core.reports import Report, seed_entry
 from fastcritic.core.verdicts import Verdicts
 from fastcritic.kernels.compiler.jit import Array
+from fastcritic.learners.ranges import RANGES, ranges_of
 from fastcritic.sims import Simulator
 from fastcritic.storage.checkpoints import is_last
-from fastcritic.storage.format import BEST, CHOICE, DIVERGED, FORMAT_VERSION, STATE, Table, tables
-from fastcritic.storage.journal import journal_path
+from fastcritic.storage.columns import BLOCK_VALUES, Columns, Trajectory
+from fastcritic.storage.format import (
+    BEST,
+    CHOICE,
+    DIVERGED,
+    FORMAT_VERSION,
+    STATE,
+    rows_path,
+    tables,
+)
+from fastcritic.storage.journal import is_strangers, journal_path, parts_folder
 from fastcritic.storage.journal_index import JournalIndex
 from fastcritic.storage.merge import merged
 from fastcritic.storage.migrations import migrated
-from fastcritic.storage.resources import check_memory
-
-BLOCK_VALUES = 2**18
-"""Long columns are read about this many values at a time."""
-
-
-class Columns(Mapping[str, Array]):
-    """Arrays by name, each read when it is asked for. `lazy` has them as HDF5 datasets to slice."""
-
-    def __init__(self, file: h5py.File, table: Table, seeds: int) -> None:
-        self.lazy = {field: file[table.group][field] for field in table.dtype.names or ()}
-        for column in self.lazy.values():
-            if column.size < seeds * (table.width or 0):
-                raise KeyError(f"{column.name} has the wrong shape")
-
-    def __getitem__(self, name: str) -> Array:
-        column = self.lazy[name]
-        if column.size > BLOCK_VALUES:
-            check_memory(column.nbytes, f"all of {column.name}", f"slice .lazy[{name!r}] instead")
-        return column[()]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.lazy
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.lazy)
-
-    def __len__(self) -> int:
-        return len(self.lazy)
 
 
 class Run:
     """A saved run. Each seed's policy is its last, unless an earlier one proved clearly better."""
 
     def __init__(
-        self, path: Path, file: h5py.File, plan: Plan, journal: BinaryIO | None = None
+        self, path: Path, file: h5py.File, plan: Plan, journal: JournalIndex | None = None
     ) -> None:
-        self.path, self._file, self._journal = path, file, journal
+        self.path, self._file, self.journal = path, file, journal
         self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+        self.fingerprints: dict[str, Any] = json.loads(file.attrs.get("fingerprints", "{}"))
         self.format_version = int(file.attrs["format_version"])
         self.seconds = float(file.attrs["seconds"])
         self.seeds = plan.seed_numbers
@@ -140,7 +123,8 @@ class Run:
         arrays = self._states[group]
         if not arrays or arrays["rngs"][1][slot] == arrays["rngs"][1][slot + 1]:
             return {}
-        return {name: rows[at[slot] : at[slot + 1]] for name, (rows, at) in arrays.items()}
+        state = {name: rows[at[slot] : at[slot + 1]] for name, (rows, at) in arrays.items()}
+        return state if RANGES in state else state | {RANGES: ranges_of(self.plan.sim.spaces)}
 
     def best_state(self, slot: int) -> dict[str, Array]:
         """Return the `slot`th seed's state at its best periodic evaluation, if it has had one."""
@@ -158,7 +142,7 @@ class Run:
         rows = self.recorded_rows(self._slot(seed))
         return self._index["episode"][rows.start : rows.stop]
 
-    def trajectory(self, seed: int | None = None, episode: int | None = None) -> dict[str, Array]:
+    def trajectory(self, seed: int | None = None, episode: int | None = None) -> Trajectory:
         """Return a recorded episode, by default the last. Columns are (step, agent, ...)."""
         slot = self._slot(seed)
         rows, episodes = self.recorded_rows(slot), self._index["episode"]
@@ -170,7 +154,8 @@ class Run:
             raise ValueError(f"{self.path} did not record {which} of seed {self.seeds[slot]}")
         start, steps = self._index["start"][row], self._index["steps"][row]
         columns = self.tables["trajectories"].lazy
-        return {name: column[start : start + steps] for name, column in columns.items()}
+        rows_of = {name: column[start : start + steps] for name, column in columns.items()}
+        return Trajectory(rows_of, self.plan.sim.spaces.names)
 
     def recorded_rows(self, slot: int) -> range:
         """Return the `slot`th seed's rows in the table `recorded`."""
@@ -194,7 +179,7 @@ class Run:
             final,
             self.tables["last"],
             np.where(self.uses_best, self.choices["best_after"], 0),
-            json.loads(self._file.attrs.get("random", "null")),
+            json.loads(self._file.attrs.get("baselines", "{}")),
         )
         entries = []
         for slot, seed in enumerate(self.seeds):
@@ -206,7 +191,14 @@ class Run:
         totals = int(self.steps.sum()), int(self.finished.sum())
         heading = sim.label, self.plan.learner.name, *totals, self.seconds
         notes = verdicts.notes(self.seeds)
-        return Report(*heading, entries, str(self.path), sim.totals(totals[1]), notes)
+        return Report(
+            *heading,
+            entries,
+            str(self.path),
+            sim.totals(totals[1]),
+            notes,
+            "ctm" if sim.has_signals else None,
+        )
 
     def check_fits(self, sim: Simulator) -> None:
         """Refuse a simulator whose observations or actions this run's policies cannot serve."""
@@ -219,8 +211,8 @@ class Run:
 
     def close(self) -> None:
         self._file.close()
-        if self._journal:
-            self._journal.close()
+        if self.journal:
+            self.journal.file.close()
 
     def __enter__(self) -> Self:
         return self
@@ -243,7 +235,7 @@ class Run:
         """By group and then by name, every seed's rows and where each seed's begin."""
         return {
             group: {
-                name: (self._file[group + name], starts[()])
+                name: (self._file[rows_path(group, name)], starts[()])
                 for name, starts in self._file.get(f"{group}offsets", {}).items()
             }
             for group in (STATE, BEST)
@@ -272,7 +264,12 @@ def load(path: str | PathLike[str]) -> Run:
     path = Path(path)
     try:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            return open_journal(path)
+            run = open_journal(path)
+            if not (run.journal and is_strangers(path, run.journal.attributes)):
+                return run
+            run.close()
+            message = "%s holds another, unfinished run; move %s away to open that one"
+            logging.getLogger("fastcritic").warning(message, parts_folder(path), path)
         if not path.is_file():
             raise FileNotFoundError(f"there is no run file {path}")
         file = h5py.File(path)
@@ -289,7 +286,7 @@ def open_journal(path: Path, plan: Plan | None = None) -> Run:
         file = on_error.enter_context(journal_path(path).open("rb"))
         journal = JournalIndex(file)
         plan = plan or _read_plan(journal_path(path), journal.attributes)
-        run = Run(path, h5py.File(merged(journal, plan)), plan, file)
+        run = Run(path, h5py.File(merged(journal, plan)), plan, journal)
         on_error.pop_all()
     return run
 

@@ -14,6 +14,7 @@ import h5py
 import numpy as np
 
 from fastcritic.kernels.compiler.jit import Array
+from fastcritic.storage.parts import as_bytes
 from fastcritic.support.files import sync
 
 _BLOCK_BYTES = 2**20
@@ -43,11 +44,11 @@ class Skeleton(io.RawIOBase):
     ) -> h5py.Dataset:
         """Create a dataset whose bytes lie together, and will come from `fetch`."""
         properties, rows = h5py.h5p.create(h5py.h5p.DATASET_CREATE), math.prod(shape)
-        if rows:
+        if rows * row.itemsize:
             properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
         shape += row.shape
         dataset = group.create_dataset(name, shape, row.base, dcpl=properties, fill_time="never")
-        if rows:
+        if rows * row.itemsize:
             self._regions.append(_Region(dataset.id.get_offset(), row.itemsize, rows, fetch))
         return dataset
 
@@ -62,7 +63,7 @@ class Skeleton(io.RawIOBase):
             output.seek(start)
             block = max(_BLOCK_BYTES // row_bytes, 1)
             for first in range(0, rows, block):
-                unsynced += output.write(fetch(first, min(block, rows - first)).data)
+                unsynced += output.write(as_bytes(fetch(first, min(block, rows - first))).data)
                 if unsynced > _SYNC_BYTES:  # One long sync at the end could not be interrupted.
                     sync_and_forget(output)
                     unsynced = 0
@@ -99,7 +100,7 @@ class Skeleton(io.RawIOBase):
             first = max((start - offset) // row_bytes, 0)
             end = min(-((offset - stop) // row_bytes), rows)
             if first < end:
-                yield offset + first * row_bytes, fetch(first, end - first).ravel().view(np.uint8)
+                yield offset + first * row_bytes, as_bytes(fetch(first, end - first))
 
 
 def sync_and_forget(file: BinaryIO) -> None:

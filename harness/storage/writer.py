@@ -17,11 +17,13 @@ import numpy as np
 from fastcritic.core.plan import Plan
 from fastcritic.storage.bookmarks import Bookmarks
 from fastcritic.storage.checkpoints import Position
-from fastcritic.storage.format import FORMAT_VERSION, UNFINISHED, steps_in
+from fastcritic.storage.format import FORMAT_VERSION, STATE, UNFINISHED, steps_in
 from fastcritic.storage.journal import (
     Journal,
     claim,
     create_journal,
+    identity,
+    is_strangers,
     journal_path,
     parts_folder,
 )
@@ -48,6 +50,7 @@ class RunWriter:
         self._journal: Journal | None = None
         self._earlier: Run | None = None
         self._modules: set[str] = set()
+        self._row_types: dict[str, tuple[Any, ...]] = {}
 
     def __enter__(self) -> Self:
         self._claim = claim(parts_folder(self.path), self.path)
@@ -71,25 +74,42 @@ class RunWriter:
             error.add_note(f"the work so far is kept: go on with `{command}`")
 
     def create(
-        self, plan: Plan, entries: Iterable[Entry] = (), *, replaces: bool, seconds: float = 0.0
+        self,
+        plan: Plan,
+        entries: Iterable[Entry] = (),
+        *,
+        replaces: bool,
+        extends: bool = False,
+        seconds: float = 0.0,
+        **facts: Any,
     ) -> None:
-        """Begin a new journal with these entries. It `replaces` a file at the path, or may not."""
+        """Begin a new journal with these entries, and with `facts` as attributes in JSON.
+
+        It `replaces` the file that is now at the path, or may not. If it `extends` that file, what
+        the user has added there is kept.
+        """
         attributes = {
             "format_version": FORMAT_VERSION,
             "plan": plan.to_json(),
-            "versions": json.dumps(versions()),
             "seconds": seconds,
-            "replaces": replaces,
+            "replaces": replaces and self.path.exists() and identity(self.path),
+            "extends": extends,
+        }
+        facts = {
+            name: json.dumps(fact) for name, fact in (facts | {"versions": versions()}).items()
         }
         Bookmarks(self._journal_path.parent, plan).clear()
-        create_journal(self._journal_path, attributes, entries)
+        create_journal(self._journal_path, attributes | facts, entries)
 
     def check_path(self) -> JournalIndex:
         """Refuse to go on if a file that the run may not replace has appeared at its path."""
         with self._journal_path.open("rb") as file:
             index = JournalIndex(file)
-        if self.path.exists() and not index.attributes["replaces"]:
-            raise FileExistsError(f"{self.path} appeared while the run was under way; move it")
+        if is_strangers(self.path, index.attributes):
+            raise FileExistsError(
+                f"{self.path} appeared or changed while the run in {self._journal_path.parent} was "
+                "unfinished; move the file to go on with that run, or the folder to keep the file's"
+            )
         return index
 
     def start(self, plan: Plan, advance: Advance) -> None:
@@ -114,6 +134,7 @@ class RunWriter:
     def add(self, entry: Entry) -> None:
         """Take a seed's checkpoint, from any thread."""
         assert self._journal
+        self._check_rows(entry)
         self._journal.add(entry)
         pieces = entry.tables.get("episodes", ())
         more = steps_in(pieces) if self.plan.steps else sum(map(len, pieces))
@@ -127,14 +148,15 @@ class RunWriter:
         """Turn the journal into the run file, and let go of the path."""
         assert self._journal
         self._journal.close()
-        self.check_path()
-        with self._journal_path.open("r+b") as file:
+        extends = self.check_path().attributes.get("extends") and self.path.exists()
+        scratch, seconds = self._journal_path.with_name("merged"), self._journal.seconds
+        with self._journal_path.open("r+b") as file, atomic_file(self.path, scratch) as output:
+            extended = self.path if extends else None
+            yield from merged(JournalIndex(file), self.plan, extended, seconds=seconds).save(output)
+            output.flush()
             # After a crash just past the rename, the next writer must know the file for its own.
             file.seek(0, os.SEEK_END)
-            write_part(file, (), {"replaces": True})
-            skeleton = merged(JournalIndex(file), self.plan, seconds=self._journal.seconds)
-            with atomic_file(self.path, self._journal_path.with_name("merged")) as output:
-                yield from skeleton.save(output)
+            write_part(file, (), {"made": identity(scratch)})
         self.bookmarks.clear()
         self._release(keep=False)
 
@@ -144,14 +166,26 @@ class RunWriter:
         assert self._journal
         return self._journal.seconds
 
+    def _check_rows(self, entry: Entry) -> None:
+        """Rows of another size would be read back as nonsense."""
+        for name in filter(lambda name: name.startswith(STATE), entry.tables):
+            (rows,) = entry.tables[name]
+            row = rows.dtype, rows.shape[1:]
+            if self._row_types.setdefault(name, row) != row:
+                array = f"{self.plan.learner.name}: {name.removeprefix(STATE)}"
+                raise ValueError(f"{array} may change only along its first axis")
+
     def _release(self, keep: bool) -> None:
         if self._earlier:
             self._earlier.close()
             self._earlier = None
         if not keep:
-            self._journal_path.unlink(missing_ok=True)
-            with contextlib.suppress(OSError):  # Someone may have put other files in the folder.
-                Path(self._claim.lock_file).unlink()
+            # The folder may hold other files, and Windows deletes none that a reader has open.
+            with contextlib.suppress(OSError):
+                self._journal_path.unlink(missing_ok=True)
+                if os.name == "nt":
+                    self._claim.release()
+                Path(self._claim.lock_file).unlink(missing_ok=True)
                 self._journal_path.parent.rmdir()
         self._claim.release()
 

@@ -11,6 +11,7 @@ from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.fuzzy.learner import FUZZY_METRICS, PROGRESS, moment_dtype
 from fastcritic.learners.base import Learner, Ranges, action_bounds, columns_first, input_scaling
 from fastcritic.learners.fuzzy.rules import Rules
+from fastcritic.learners.ranges import learned_spaces
 
 # Each doubling is a trip through Python, which a short run feels.
 _FIRST_CAPACITY = 128
@@ -206,6 +207,7 @@ class FuzzyActorCritic(Learner):
     def build(
         self, spaces: Spaces, saved: Mapping[str, Array] | None = None, seed: int = 0
     ) -> FuzzyState:
+        spaces = learned_spaces(spaces, saved)
         linear = self.linear
         if self.rules:
             given = Rules.parse(spaces, self.rules)

@@ -10,6 +10,7 @@ from fastcritic.kernels import Spaces
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners.base import action_bounds, input_scaling
 from fastcritic.learners.fuzzy.sentences import Rule, read_sentence, write_sentence
+from fastcritic.learners.ranges import learned_spaces
 
 # In scaled units, the width that stands for an input which a rule ignores.
 _WIDEST = 1e3
@@ -67,6 +68,7 @@ class Rules:
     @classmethod
     def from_saved(cls, spaces: Spaces, saved: Mapping[str, Array]) -> Self:
         """Convert what `FuzzyActorCritic.save` or `Run.state` returns."""
+        spaces = learned_spaces(spaces, saved)
         (middle, scale), (offset, gain) = _scalings(spaces)
         widths = 1 / saved["inverse_width"].astype(np.float64)
         widths = np.where(widths < _WIDEST / 10, widths / scale, np.inf)

@@ -126,6 +126,12 @@ class Traffic(Simulator, SignalSettings, CachedModel):
         return self.scenario.trips is not None and self.arrivals in (None, "recorded")
 
     @property
+    def baseline(self) -> str | None:
+        """A subclass that changes what signals see cannot serve a classical controller."""
+        has_plans = all(junction.plan for junction in self.phasing.junctions.values())
+        return "plan" if has_plans and type(self).build is Traffic.build else None
+
+    @property
     def vehicles(self) -> float:
         """How many set off in an episode, on average."""
         ends = np.cumsum(self.timetable.periods).clip(max=self.episode_seconds)

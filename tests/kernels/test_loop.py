@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal, assert_equal
 import fastcritic
 from fastcritic import FuzzyActorCritic, MountainCar, kernels as k
 from fastcritic.core.rollout import Rollout, Stream, seed_rngs
+from fastcritic.learners.ranges import RANGES, ranges_of
 
 
 @njit
@@ -25,7 +26,9 @@ def test_a_users_own_loop_in_tiny_slices_gives_the_runs_bits(trained):
         if status == k.NEEDS_ROOM:
             state = learner.grow(state)
     assert_array_equal(logs.episodes[:, 0], trained.episodes["return"][0])
-    assert_equal(learner.save(state) | {"rngs": rngs}, trained.state(10))
+    assert_equal(
+        learner.save(state) | {"rngs": rngs, RANGES: ranges_of(sim.spaces)}, trained.state(10)
+    )
 
 
 def test_a_saved_state_is_all_that_an_exact_resume_needs(trained):
@@ -35,9 +38,7 @@ def test_a_saved_state_is_all_that_an_exact_resume_needs(trained):
     slices = rollout.run(saved["rngs"], rollout.new_logs(377), 377, training=True)
     returns = np.concatenate([episodes["return"] for episodes, _ in slices])
     assert_array_equal(returns, trained.episodes["return"][0, 123:])
-    assert_equal(
-        rollout.learner.save(rollout.learner_state) | {"rngs": saved["rngs"]}, trained.state(10)
-    )
+    assert_equal(rollout.save() | {"rngs": saved["rngs"]}, trained.state(10))
 
 
 def python(code):

@@ -159,9 +159,7 @@ def test_a_saved_state_is_all_that_an_exact_resume_needs(sim):
     saved = half.state()
     rollout = Rollout(half.plan.sim, half.plan.learner, saved)
     list(rollout.run(saved["rngs"], rollout.new_logs(5), 5, training=True))
-    assert_equal(
-        rollout.learner.save(rollout.learner_state) | {"rngs": saved["rngs"]}, whole.state()
-    )
+    assert_equal(rollout.save() | {"rngs": saved["rngs"]}, whole.state())
 
 
 def test_a_warm_start_refuses_networks_of_another_size():

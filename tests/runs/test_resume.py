@@ -11,14 +11,16 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import psutil
 import pytest
+import xarray
 from numpy.testing import assert_array_equal, assert_equal
 from run_files import COMMAND, committed, contents, started, wait_until
 
 import fastcritic
 from fastcritic.cli import main
 from fastcritic.core.rollout import Rollout
-from fastcritic.runs import seed_job
+from fastcritic.runs import seed_job, training
 from fastcritic.storage import journal, parts
 
 JOURNAL = Path("r.h5.parts/journal")
@@ -53,6 +55,7 @@ def cut_short(monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(PowerCut):  # noqa: PT012
             patch.setattr(seed_job, "_CHECKPOINT_SECONDS", 0)
             patch.setattr(journal, "_COMMIT_BYTES", 0)
+            patch.setattr(training, "baselines", lambda plan, threads: {})
             patch.setattr(Rollout, "_run_slice", failing)
             fastcritic.train(sim, out="r.h5", **options)
         return fastcritic.load("r.h5")
@@ -253,6 +256,90 @@ def test_a_file_that_appears_at_the_path_is_not_overwritten(cut_short):
         with pytest.raises(FileExistsError, match="appeared"):
             fastcritic.resume("r.h5", episodes=episodes)
     assert Path("r.h5").read_text() == "precious"
+
+
+def test_a_bookmark_keeps_a_best_policy_that_no_checkpoint_has(monkeypatch):
+    options = {"steps": 2000, "eval_every": 1, "final_episodes": 1}
+    whole, run_slice = fastcritic.train("mountain-car", **options), Rollout._run_slice
+
+    def failing(rollout, rngs, logs, until, learns, steps):
+        rollout.budget = 70
+        if learns and logs.cursor["episode"] == 9 and logs.cursor["under_way"]:
+            raise PowerCut
+        return run_slice(rollout, rngs, logs, until, learns, steps)
+
+    with monkeypatch.context() as patch, pytest.raises(PowerCut):  # noqa: PT012
+        patch.setattr(seed_job, "_BOOKMARK_SECONDS", 0)
+        patch.setattr(seed_job, "_CHECKPOINT_SECONDS", 1000)
+        patch.setattr(Rollout, "_run_slice", failing)
+        fastcritic.train("mountain-car", out="r.h5", **options)
+    kept = []
+    monkeypatch.setattr(seed_job.SeedTrainer, "_evaluate", _noting_best(kept))
+    assert_equal(contents(fastcritic.resume("r.h5")), contents(whole))
+    assert kept[0].episodes in range(1, 10)
+
+
+def _noting_best(kept, evaluate=seed_job.SeedTrainer._evaluate):
+    return lambda trainer: kept.append(trainer._best) or evaluate(trainer)
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_a_leftover_folder_neither_hides_nor_overwrites_another_run(cut_short, trained, force):
+    if force:
+        fastcritic.train("mountain-car", episodes=3, out="r.h5")
+    assert cut_short(20, force=force, **SHORT).plan.episodes == 600
+    shutil.copy(trained.path, "r.h5")
+    assert fastcritic.load("r.h5").seeds == trained.seeds
+    with pytest.raises(FileExistsError, match="appeared or changed"):
+        fastcritic.resume("r.h5")
+    assert Path("r.h5").read_bytes() == trained.path.read_bytes()
+    Path("r.h5").rename("other.h5")
+    assert list(fastcritic.resume("r.h5").finished) == [600] * 3
+
+
+def test_extending_keeps_the_users_additions_the_mode_and_a_symlink(trained):
+    real = Path(shutil.copy(trained.path, "real.h5"))
+    with h5py.File(real, "r+") as file:
+        file.attrs["note"], file["episodes/return"].attrs["unit"] = "café", np.bytes_("steps")
+        file.create_dataset("mine/log", data=np.arange(5000), compression="gzip").attrs["n"] = 1
+        file["final/rank"], file["shortcut"] = [2, 0, 1], h5py.SoftLink("/final/return")
+        file["final/rank"].dims[0].attach_scale(file["final/seed"])
+    table = xarray.Dataset({"height": ("place", [1.5, 2.5])}, {"place": [7, 9]})
+    table.to_netcdf(real, "a", group="table", engine="h5netcdf")
+    real.chmod(0o600)
+    Path("r.h5").symlink_to(real)
+    for episodes in 501, 502:
+        assert list(fastcritic.resume("r.h5", episodes=episodes).finished) == [episodes] * 3
+    assert (Path("r.h5").is_symlink(), real.stat().st_mode & 0o777) == (True, 0o600)
+    with h5py.File(real) as file:
+        assert (file.attrs["note"], file["episodes/return"].attrs["unit"]) == ("café", b"steps")
+        assert (file["mine/log"][4999], file["mine/log"].attrs["n"]) == (4999, 1)
+        assert_array_equal(file["shortcut"], file["final/return"])
+    assert xarray.load_dataset(real, group="table", engine="h5netcdf").equals(table)
+    assert xarray.load_dataset(real, group="final", engine="h5netcdf")["rank"].sel(seed=10) == 2
+    fastcritic.train("mountain-car", episodes=1, out="r.h5", force=True)
+    assert "mine/log" not in contents("real.h5")
+
+
+def test_no_file_is_replaced_or_deleted_while_it_is_open(cut_short, monkeypatch):
+    """Windows would refuse."""
+
+    def refusing(change, place):
+        def changed(*paths, **options):
+            held = {file.path for file in psutil.Process().open_files()}
+            assert paths[0].name == "lock" or str(paths[place].resolve()) not in held
+            return change(*paths, **options)
+
+        return changed
+
+    cut_short(20, **SHORT).close()
+    monkeypatch.setattr(Path, "replace", refusing(Path.replace, 1))
+    monkeypatch.setattr(Path, "unlink", refusing(Path.unlink, 0))
+    for episodes in 650, 700:
+        fastcritic.resume("r.h5", episodes=episodes).close()
+    assert fastcritic.train(
+        "mountain-car", init="r.h5", episodes=1, out="r.h5", force=True
+    ).finished
 
 
 def test_a_crash_just_after_the_file_is_made_is_harmless(monkeypatch):

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import h5py
 import numpy as np
+import pandas
 import psutil
 import pytest
 import xarray
@@ -82,6 +83,14 @@ def test_the_file_opens_in_xarray_with_named_axes(trained):
         assert_array_equal(episodes["return"].sel(seed=11), trained.episodes["return"][1])
     with xarray.open_dataset(trained.path, group="trajectories", engine="h5netcdf") as steps:
         assert steps["observation"].dims == ("step", "agent", "input")
+        first = trained.trajectory(10, trained.recorded(10)[0])
+        assert first.inputs == tuple(steps["input"].values) == ("position", "velocity")
+        velocity = steps["observation"].sel(input="velocity")[: len(first["reward"])]
+        assert_array_equal(velocity, first["velocity"])
+
+
+def test_final_scores_make_a_data_frame(trained):
+    assert_array_equal(pandas.DataFrame(trained.final)["return"], trained.final["return"])
 
 
 def test_a_warm_start_goes_on_from_each_seeds_learner(trained):
@@ -162,7 +171,7 @@ def test_what_cannot_fit_in_memory_is_refused_with_the_estimate(monkeypatch):
         MemoryError, match=r"needs about [\d.]+ MB of memory, and 500 bytes are free"
     ):
         fastcritic.train("mountain-car", out="other.h5")
-    monkeypatch.setattr("fastcritic.storage.run.BLOCK_VALUES", 10)
+    monkeypatch.setattr("fastcritic.storage.columns.BLOCK_VALUES", 10)
     with pytest.raises(MemoryError, match="lazy"):
         run.episodes["return"]
     assert list(Path().iterdir()) == [Path("r.h5")]

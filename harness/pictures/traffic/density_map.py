@@ -18,13 +18,14 @@ from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import Controller
 from fastcritic.pictures.figures import plain, save_animation, save_figure
 from fastcritic.pictures.scenes import Renderer, renderer
-from fastcritic.registry import SimLike, make_sim, split_settings
+from fastcritic.registry import SimLike, split_settings
 from fastcritic.runs.evaluation import controlled
+from fastcritic.runs.tasks import differences, sim_for_run, tell
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.roads.layout import of_groups
 from fastcritic.sims.traffic.roads.snapshot import in_cells
 from fastcritic.sims.traffic.roads.timetable import places
-from fastcritic.storage.run import Run, as_run
+from fastcritic.storage.run import Run
 from fastcritic.support.checks import check_ending, check_output
 from fastcritic.support.workers import thread_count
 
@@ -130,12 +131,13 @@ def density_map(
     ending = check_ending(out, ".png", ".pdf", ".svg", ".gif")
     check_output(out, force)
     sim_settings, own_settings = split_settings(settings)
-    traffic, source = make_sim(sim, sim_settings), None if run is None else as_run(run)
+    traffic, source, notes = sim_for_run(sim, sim_settings, run)
     if not isinstance(traffic, Traffic):
         raise ValueError(f"{traffic.label} is not a road network")
     picture = DensityMap(traffic)
     controller = controller or (None if source else "plan")
     fitted, learner, _ = controlled(traffic, source, controller, own_settings, thread_count(None))
+    tell(notes + differences(fitted, source) if source else [])
     rollout = Rollout(fitted, learner, source.policy().saved if source else None)
     states = rollout.watch(seed_rngs(source.seeds[0] if source else 0, Stream.FINAL_EVALUATION))
     title = f"{learner.name} on {traffic.label}, "
