@@ -29,12 +29,11 @@ class Port:
         self.encoding = Encoding(spaces)
         self.agents = () if spaces.agents == 1 else (spaces.agents,)
         self.shape = (*self.agents, spaces.inputs)
-        self._action = self.exchange.action.reshape(*self.agents, -1)
 
     def checked(self, observation: Any, mask: Any) -> tuple[Array, Array | bool]:
         """Return the inputs and the allowed choices, with any leading axes."""
         inputs = self.encoding.inputs(observation)
-        if inputs.shape[-len(self.shape) :] != self.shape:
+        if self.agents and inputs.shape[-2:] != self.shape:
             raise ValueError(f"the observation needs an axis of {self.spaces.agents} agents")
         # On a few numbers, Python is several times quicker than NumPy.
         if inputs.size > _FEW or not math.hypot(*inputs.ravel().tolist()) <= _LARGEST:
@@ -54,14 +53,14 @@ class Port:
     def write(self, inputs: Array, allowed: Array | bool) -> None:
         if inputs.shape != self.shape:
             raise ValueError(f"the observation has shape {inputs.shape}, not {self.shape}")
-        self.exchange.allowed[...] = allowed
-        self.exchange.observation[...] = inputs
+        self.exchange.allowed[...], self.exchange.observation[...] = allowed, inputs
 
     def observe(self, observation: Any, mask: Any = True) -> None:
         self.write(*self.checked(observation, mask))
 
     def action(self) -> int | Array:
-        return self.encoding.actions(self._action)
+        action = self.exchange.action
+        return self.encoding.actions(action if self.agents else action[0])
 
     def value(self) -> float | Array:
         return self.exchange.value.copy() if self.agents else float(self.exchange.value[0])

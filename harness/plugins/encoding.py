@@ -23,13 +23,14 @@ class Encoding:
     def __init__(self, spaces: Spaces) -> None:
         self.spaces = spaces
         self._pieces = spaces.pieces or (Piece((), spaces.input_shape or (spaces.inputs,)),)
+        self._row = (spaces.inputs,) if len(self._pieces[0].shape) == 1 else None
         ranges = [values for piece in self._pieces for values in _ranges(piece)]
         self.sources = np.repeat(np.arange(len(ranges)), [len(values) or 1 for values in ranges])
         """For each input, which of the observation's numbers it reads."""
         self.is_flag = np.array([bool(values) for values in ranges])[self.sources]
         self.matches = np.array([value for values in ranges for value in values or (0,)], float)
         """For each input that is a flag, the value that sets it."""
-        self._categories = sum(map(bool, ranges))
+        self.categories = sum(map(bool, ranges))
 
         sizes = np.array(spaces.choice_sizes or (spaces.choices,))
         digits = np.transpose(np.unravel_index(np.arange(spaces.choices), sizes))
@@ -39,17 +40,20 @@ class Encoding:
         self.mask_places = digits + sizes.cumsum() - sizes
         """(choices, dimensions): the flags of a mask that each choice needs."""
         self._mask_size = int(sizes.sum())
+        self._is_one_choice = spaces.choices > 0 and not spaces.choice_sizes
 
     def inputs(self, observation: Any) -> Array:
         """Return float64 (..., inputs). Many come as a list, or as a vector environment's do."""
         if not self.spaces.pieces:
-            return _numbers(self._pieces[0], observation)
+            values = np.asarray(observation, np.float64)
+            # The usual case first, since the full check takes longer than a decision.
+            return values if values.shape == self._row else _numbers(self._pieces[0], values)
         if self._is_list_of_observations(observation):
             return np.array([self.inputs(each) for each in observation])
         numbers = np.concatenate([_numbers(piece, observation) for piece in self._pieces], axis=-1)
         read = numbers[..., self.sources]
         is_set = (read == self.matches) & self.is_flag
-        if np.count_nonzero(is_set) != self._categories * math.prod(numbers.shape[:-1]):
+        if np.count_nonzero(is_set) != self.categories * math.prod(numbers.shape[:-1]):
             raise ValueError(f"the observation has a category out of range: {_short(numbers)}")
         return np.where(self.is_flag, is_set, read)
 
@@ -64,11 +68,11 @@ class Encoding:
 
     def actions(self, chosen: Array) -> Any:
         """Return Gymnasium's action for an exchange's (..., dimensions)."""
+        if self._is_one_choice and chosen.ndim == 1:
+            return int(chosen.item()) + self.spaces.first_choice
         spaces, many = self.spaces, chosen.shape[:-1]
         if not spaces.choices:
             return chosen.reshape(many + (spaces.action_shape or (spaces.outputs,))).copy()
-        if not (many or spaces.choice_sizes):
-            return int(chosen.item()) + spaces.first_choice
         shape = spaces.action_shape if spaces.choice_sizes else ()
         return self.combinations[chosen.astype(np.int64)].reshape(many + shape)
 

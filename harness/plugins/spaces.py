@@ -46,6 +46,9 @@ def check_spaces(spaces: Spaces) -> Spaces:
 
 def _check_structure(spaces: Spaces) -> None:
     pieces = spaces.pieces
+    sizes = [*spaces.choice_sizes, *(n for piece in pieces for n in (*piece.sizes, *piece.shape))]
+    if min(sizes, default=0) < 0:
+        raise ValueError("a piece or a choice has a negative size")
     inputs = sum(sum(piece.sizes) or math.prod(piece.shape) for piece in pieces)
     if pieces and inputs != spaces.inputs:
         raise ValueError(f"the pieces have {inputs} inputs, not {spaces.inputs}")

@@ -16,6 +16,7 @@ def exported_encoding(spaces: Spaces, language: str) -> tuple[str, str, dict[str
         constants |= {"IS_FLAG": encoding.is_flag, "MATCH": encoding.matches}
         if language == ".py":  # C takes the pieces already joined.
             constants["PATHS"] = tuple(piece.path for piece in spaces.pieces)
+            constants["CATEGORIES"] = encoding.categories
     if spaces.choice_sizes:
         actions = "combined"
         constants |= {"ACTION_SHAPE": spaces.action_shape, "DIMENSIONS": len(spaces.choice_sizes)}

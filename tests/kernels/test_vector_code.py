@@ -29,7 +29,7 @@ def assemblies():
     batch = k.new_batch(1, 0, 3)
     calls = {
         "fire": (k.fire, rules, x, entries),
-        "update_critic": (k.update_critic, rules, entries, entries, *x, x[0], x[0]),
+        "update_critic": (k.update_critic, rules, entries, entries, *x, *x),
         "forward": (k.forward, mlp, x, x, x),
         "rmsprop_step": (k.rmsprop_step, mlp, x, x, x, x, x[0], x[0]),
         "step_each": (step_cars, *cars, batch.rngs, batch.outcomes),

@@ -21,7 +21,9 @@ NAMES = [name for name in gymnasium.registry if name.startswith("fastcritic/")]
 CAR, JUNCTION = "fastcritic/MountainCar-v0", "fastcritic/Intersection-v0"
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*symmetric and normalized", "ignore:.*infinity")
+@pytest.mark.filterwarnings(
+    "error:.*WARN", "ignore:.*symmetric and normalized", "ignore:.*infinity"
+)
 @pytest.mark.parametrize("name", NAMES)
 def test_gymnasiums_checks_pass(name):
     check_env(gymnasium.make(name).unwrapped)

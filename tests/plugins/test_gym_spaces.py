@@ -129,6 +129,8 @@ def test_exports_speak_the_same_encoding(doors):
     subprocess.run([*strict, "-shared", "-fPIC", "-o", "doors.so", "-lm"], check=True)
     in_c, in_python = ctypes.CDLL(str(Path("doors.so").resolve())), runpy.run_path("doors.py")
     policy = doors.policy()
+    with pytest.raises(ValueError, match="out of range"):
+        in_python["act"](Doors().reset()[0] | {"door": 2})
     for seed in range(20):
         seen, mask = Doors().reset(seed=seed)[0], ([1, seed % 2, 1], [seed % 3 > 0, 1])
         numbers = np.float32(np.hstack([seen["door"], *seen["rest"]]))

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -100,3 +101,8 @@ def test_a_used_policy_can_be_pickled_and_wants_a_whole_mask(trained):
     for indices in [2], [0, 2]:
         with pytest.raises(ValueError, match="a flag for each of 3"):
             policy(point, indices)
+
+
+def test_a_copy_of_an_agent_acts_for_itself(trained):
+    agent = copy.deepcopy(Agent(trained, settings={"noise": 0}))
+    assert [agent.act([-0.5, 0.03]), agent.act([-0.5, -0.03])] == [2, 0]
