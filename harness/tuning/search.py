@@ -41,7 +41,8 @@ _FIRST_SPREAD = 0.2
 _FIRST_SEED, _SEEDS_OF_A_SEARCH = 2 * 10**9, 10**7
 _MOST_TRIALS, _MOST_SEARCHES = 10**6, 10**9
 # A task may be this much slower than usual before its runs are shortened to suit the clock.
-_TOLERATED_SLOWNESS = 2.5
+_TOLERATED_SLOWNESS = 1.5
+_PILOT_SECONDS = 1 / 64, 1 / 8, 1
 
 
 def tune(
@@ -83,7 +84,8 @@ def tune(
     may_shorten = episodes is None and steps is None
     seconds = 2 * _SECONDS_ON_TWO_CORES / min(threads, 2)
     deadline = started + seconds if may_shorten and trials is None else math.inf
-    effort = share_out(plan, _run_seconds(plan, threads, deadline), may_shorten, trials)
+    slowness = _slowness(plan, threads, deadline) if deadline < math.inf else 1
+    effort = share_out(plan, slowness * usual_seconds(plan), may_shorten, trials)
     runs = effort.trials * effort.trial.seeds + FINALISTS * effort.final.seeds
     with progress_bar(runs + 2 * effort.check.seeds, progress, "run") as advance:
         bench = Trials(plan, threads, advance, deadline)
@@ -97,11 +99,12 @@ def tune(
         chosen,
         dict(winner),
         tried,
-        effort,
+        effort.check.length,
         first_seed,
         scores,
-        time.monotonic() - started,
-        out,
+        was_hurried=slowness > 1 or tried < effort.trials or scores.shape[1] < effort.check.seeds,
+        seconds=time.monotonic() - started,
+        out=out,
     )
     if out is not None:
         check_output(Path(out), force)
@@ -146,17 +149,18 @@ def _as_file(plan: Plan, named: LearnerLike | None, given: Settings) -> Settings
     )
 
 
-def _run_seconds(plan: Plan, threads: int, deadline: float) -> float:
-    """Return what a seed usually takes or, for a task that is far slower, what it will here."""
-    usual = usual_seconds(plan)
+def _slowness(plan: Plan, threads: int, deadline: float) -> float:
+    """Time ever longer runs, up to a trial's. Return how much slower than usual they are, or 1."""
     Rollout(plan.sim, plan.learner)  # Compiling is not to be timed.
-    if deadline == math.inf:
-        return usual
-    length = max(int(plan.length * min(0.1 / usual, 1)), 1)
-    pilot, began = Stage(length, threads, 0), time.monotonic()
-    Trials(plan, threads, lambda runs: None, deadline).scores([{}], pilot)
-    measured = (time.monotonic() - began) * plan.length / length
-    return measured if measured > _TOLERATED_SLOWNESS * usual else usual
+    pilots, usual = Trials(plan, threads, lambda runs: None, deadline), usual_seconds(plan)
+    for seconds in _PILOT_SECONDS:
+        length = math.ceil(plan.length * min(seconds / usual, 1))
+        began = time.monotonic()
+        pilots.scores([{}], Stage(length, min(threads, 2), 0))
+        if (taken := time.monotonic() - began) > _PILOT_SECONDS[-1] / 2:
+            break
+    slowness = taken / (usual * length / plan.length)
+    return slowness if slowness > _TOLERATED_SLOWNESS else 1
 
 
 def _search(

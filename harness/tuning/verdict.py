@@ -14,7 +14,6 @@ from fastcritic.core.reports import score_text, text_table
 from fastcritic.core.scoring import SIGNS, ranking_metric
 from fastcritic.core.settings_file import SettingsFile
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.tuning.effort import Effort
 
 _LEVEL = 0.05
 
@@ -36,11 +35,13 @@ class Tuning:
     winner: dict[str, Any]
     """The best values that were found, whether or not they were kept."""
     trials: int
-    effort: Effort
-    first_seed: int
-    """That of the check."""
+    check_length: int
+    check_seed: int
+    """The first of them."""
     merits: Array
     """The check's (2, seeds) scores, of the start and of the winner, signed so higher is better."""
+    was_hurried: bool
+    """Whether the clock stepped in, so that the same search may end otherwise."""
     seconds: float
     out: str | PathLike[str] | None
 
@@ -55,15 +56,15 @@ class Tuning:
 
     def summary(self) -> str:
         """Return a few sentences on the search and its check."""
-        plan, check = self.plan, self.effort.check
+        plan, length = self.plan, self.check_length
         lines = [f"{plan.learner.name} on {plan.sim.label}, after {self.trials} trials."]
         if seeds := self.merits.shape[1]:
             before, after = (_text(np.median(row)) for row in self._scores)
             lines.append(
-                f"Median {ranking_metric(plan.sim)} on {seeds} fresh seeds, after {check.length:,} "
+                f"Median {ranking_metric(plan.sim)} on {seeds} fresh seeds, after {length:,} "
                 f"{plan.unit}s: {after} with the best settings found, {before} with the defaults."
             )
-        if self.improved and check.length < plan.length:
+        if self.improved and length < plan.length:
             lines.append(
                 f"Training takes the default {plan.length:,} {plan.unit}s, too many to check in "
                 f"the time. `--{plan.unit}s {plan.length}` tunes and checks at that length."
@@ -74,7 +75,7 @@ class Tuning:
 
     def to_json(self) -> str:
         before, after = ([_number(score) for score in row] for row in self._scores)
-        check = {"seed": self.first_seed, f"{self.plan.unit}s": self.effort.check.length}
+        check = {"seed": self.check_seed, f"{self.plan.unit}s": self.check_length}
         return json.dumps(
             {
                 "sim": self.plan.sim.label,
@@ -84,6 +85,7 @@ class Tuning:
                 "metric": ranking_metric(self.plan.sim),
                 "check": check | {"defaults": before, "winner": after},
                 "trials": self.trials,
+                "hurried": self.was_hurried,
                 "seconds": self.seconds,
                 "out": None if self.out is None else str(self.out),
             },
@@ -92,8 +94,8 @@ class Tuning:
 
     def __str__(self) -> str:
         parts = [self.summary()]
-        if self.trials < self.effort.trials or self.merits.shape[1] < self.effort.check.seeds:
-            parts[0] += "\nThe clock cut it short. With `--trials N`, it takes the time it needs."
+        if self.was_hurried:
+            parts[0] += "\nThe clock hurried it. With `--trials N`, it takes the time it needs."
         if self.improved:
             start = self.plan.learner
             rows = [
