@@ -11,6 +11,8 @@ FINALISTS = 1 + len(AVERAGED)
 # Seconds on one core.
 _SEARCH, _FINAL, _CHECK = 100, 32, 48
 _TRIAL, _LONGEST_RUN = 1, 4
+_LEAST_SCALE = 0.05
+"""The final and the check shrink or grow with the search, down to this share."""
 _LEAST_CHECK_SEEDS, _MOST_CHECK_SEEDS = 6, 100
 _LEAST_TRIALS, _MOST_TRIALS, _MOST_TRIAL_SEEDS = 16, 1000, 4
 _LEAST_GENERATION, _MOST_GENERATION, _GENERATIONS = 8, 32, 30
@@ -63,6 +65,7 @@ def share_out(plan: Plan, run_seconds: float, may_shorten: bool, trials: int | N
     each = stage(_TRIAL, 0, 1, 1).seconds
     trials = trials or min(max(round(_SEARCH / each), _LEAST_TRIALS), _MOST_TRIALS)
     trial = stage(_TRIAL, min(_SEARCH / trials, _TRIAL), 1, _MOST_TRIAL_SEEDS)
-    final = stage(_LONGEST_RUN, _FINAL / FINALISTS, 1, _MOST_CHECK_SEEDS // 2)
-    check = stage(_LONGEST_RUN, _CHECK / 2, _LEAST_CHECK_SEEDS, _MOST_CHECK_SEEDS)
+    scale = max(trials * trial.seconds / _SEARCH, _LEAST_SCALE)
+    final = stage(_LONGEST_RUN, scale * _FINAL / FINALISTS, 1, _MOST_CHECK_SEEDS // 2)
+    check = stage(_LONGEST_RUN, scale * _CHECK / 2, _LEAST_CHECK_SEEDS, _MOST_CHECK_SEEDS)
     return Effort(trials, trial, final, check)
