@@ -32,6 +32,7 @@ nav:
       - gymnasium.md
       - policies.md
       - cities.md
+      - signals.md
       - scenarios.md
       - tuning.md
       - studies.md

@@ -101,6 +101,9 @@ class Simulator(BaseModel):
     def prepare(self, state: Any, training: bool) -> None:
         """Set a state up, between episodes, for training or for scoring."""
 
+    def check_training(self) -> None:
+        """Refuse settings under which nothing could be learned, and warn of doubtful ones."""
+
     def for_training(self) -> Any:
         """Return a new state, prepared for training."""
         state = self.build()

@@ -65,6 +65,7 @@ def train(
     learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)
     if isinstance(learner, Controller):
         raise unknown("learner", learner.name, LEARNERS)
+    sim.check_training()
     plan = make_plan(
         fit_sim(sim, learner, source.plan.sim if source else None),
         learner,

@@ -1,7 +1,7 @@
 """Setting a classical controller up on a road network, and saving its plan."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,11 +33,7 @@ def tuned_controller(
     views = "phases", given.view, given.sim_settings["view"]
     if not isinstance(sim, Traffic) or ("view" in sim.model_fields_set and sim.view not in views):
         raise ValueError(f"{given.name} needs a traffic scenario, with its own choice of sim.view")
-    notes = [
-        f"signal {name!r} is left on its programme: {why}"
-        for name, why in sim.signalling.left.items()
-    ]
-    notes = [] if isinstance(given, OwnPlan) else notes
+    notes = [] if isinstance(given, OwnPlan) else list(_notes(sim))
     if isinstance(given, TimedController):
         if "interval" in sim.model_fields_set and sim.interval > 1:
             notes.append(f"a plan is timed to the second, so sim.interval is 1, not {sim.interval}")
@@ -46,6 +42,12 @@ def tuned_controller(
     choices = tune(sim, given, threads)
     found = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
     return *pairing(sim, given, choices), found | ({"notes": notes} if notes else {})
+
+
+def _notes(sim: Traffic) -> Iterator[str]:
+    if left := sim.signalling.left:
+        yield f"{len(left)} of {len(sim.layout.signals)} signals keep to their own programmes"
+    yield from sim.signalling.shortfalls()
 
 
 def check_export(

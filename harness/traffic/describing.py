@@ -43,7 +43,7 @@ def describe_scenario(source: str, settings: Mapping[str, Any], as_json: bool) -
         "min_green": _span([seconds for name in controlled for seconds in times[name].min_greens]),
         "default_episodes": sim.default_episodes(sim.default_learner),
     }
-    left, warnings = sim.signalling.left, [*placeholders(sim), *shortfalls(sim)]
+    left, warnings = sim.signalling.left, [*placeholders(sim), *sim.signalling.shortfalls()]
     if as_json:
         more = {"notes": sim.scenario.notes, "uncontrolled": left, "warnings": warnings}
         return json.dumps({"name": sim.label, **facts, **more})
@@ -79,20 +79,3 @@ def placeholders(sim: Traffic) -> Iterator[str]:
         else:
             continue
         yield f"the programme of signal {name!r} looks like a placeholder: {fault}"
-
-
-def shortfalls(sim: Traffic) -> Iterator[str]:
-    """Say where the user's settings cut the safety times of SUMO programmes short."""
-    signals = {name: sim.layout.signals[name].sumo for name in sim.signalling.controlled}
-    designs = {name: sumo.design() for name, sumo in signals.items() if sumo}
-    for setting, own in {
-        "clearance": {name: max(k.clearance for k in d.links) for name, d in designs.items()},
-        "min_green": {name: max(design.min_greens) for name, design in designs.items()},
-    }.items():
-        given = getattr(sim, setting)
-        if cut := [name for name in own if given is not None and given < own[name]]:
-            worst = max(cut, key=own.__getitem__)
-            yield (
-                f"sim.{setting} is below the programme's at {len(cut)} of {len(own)} signals:"
-                f" {worst!r} has {own[worst]:g} s"
-            )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -118,6 +119,22 @@ class Signalling:
                 f"signal {lacking[0]!r} lacks its programme's safety times; give the .sumocfg"
             )
         return {name: sumo for name, sumo in found.items() if sumo}
+
+    def shortfalls(self) -> Iterator[str]:
+        """Say where the user's settings cut the safety times of SUMO programmes short."""
+        signals = {name: self._layout.signals[name].sumo for name in self.controlled}
+        designs = {name: sumo.design() for name, sumo in signals.items() if sumo}
+        for setting, own in {
+            "clearance": {name: max(k.clearance for k in d.links) for name, d in designs.items()},
+            "min_green": {name: max(design.min_greens) for name, design in designs.items()},
+        }.items():
+            given = getattr(self._settings, setting)
+            if cut := [name for name in own if given is not None and given < own[name]]:
+                worst = max(cut, key=own.__getitem__)
+                yield (
+                    f"sim.{setting} is below the programme's at {len(cut)} of {len(own)} signals:"
+                    f" {worst!r} has {own[worst]:g} s"
+                )
 
     def build(self) -> tuple[Array, Control]:
         """Return new `SIGNAL` records, and their control."""

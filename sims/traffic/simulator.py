@@ -1,5 +1,6 @@
 """Signal control on a road network, with one agent at each signal."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -189,6 +190,13 @@ class Traffic(Simulator, SignalSettings, CachedModel):
             interval=self.interval,
             view_kind=self.signalling.view_kind,
         )
+
+    def check_training(self) -> None:
+        if not self.signalling.controlled:
+            why = "; ".join(dict.fromkeys(self.signalling.left.values())) or "sim.view is programme"
+            raise ValueError(f"every signal keeps to its programme, so none can learn: {why}")
+        for note in self.signalling.shortfalls():
+            logging.getLogger("fastcritic").warning(note)
 
     def prepare(self, state: TrafficState, training: bool) -> None:
         state.conditions["variation"] = self.variation if training else 0

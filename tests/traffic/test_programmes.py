@@ -99,6 +99,8 @@ def test_what_cannot_be_controlled_safely_is_left_and_named(xml, why):
     assert why in sim.signalling.left["c"]
     assert play(sim, lambda now: now % 2, 120) == play(sim, lambda now: 0, 120)
     assert f"'c': {sim.signalling.left['c']}" in describe_scenario(sim, {}, False)
+    with pytest.raises(ValueError, match=f"none can learn: .*{why}"):
+        fastcritic.train(sim)
 
 
 def test_a_signal_that_is_left_runs_its_plan_beside_the_agents():

@@ -11,7 +11,7 @@ from programmes import junction_sim, logic, play, runs
 
 from fastcritic.learners import FixedTime
 from fastcritic.sims.traffic.roads.safety import find_breaches
-from fastcritic.traffic.describing import placeholders, shortfalls
+from fastcritic.traffic.describing import placeholders
 from fastcritic.traffic.sumo.lights import breaches
 from fastcritic.traffic.sumo.programmes import as_programmes
 
@@ -93,7 +93,10 @@ def test_a_users_shorter_times_are_kept_and_reported():
     sim = junction_sim(logic(*CROSSINGS), clearance=1.5, min_green=3, duration=30)
     states, _ = play(sim, lambda now: now >= 1, 30)
     assert runs(states)[:2] == [("GrrG", 3), ("yrrr", 2)]
-    assert [note.split()[0] for note in shortfalls(sim)] == ["sim.clearance", "sim.min_green"]
+    assert [note.split()[0] for note in sim.signalling.shortfalls()] == [
+        "sim.clearance",
+        "sim.min_green",
+    ]
     found = {line.split(" at ")[0] for line in breaches(sim, {"c": list(enumerate(states))})}
     assert found == {"amber", "clearance"}
 

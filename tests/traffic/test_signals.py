@@ -19,6 +19,7 @@ from fastcritic.learners import (
     Webster,
 )
 from fastcritic.traffic.genetic import evolve
+from fastcritic.traffic.grid_search import search_grid
 from fastcritic.traffic.tuning import pairing
 
 CONTROLS = {
@@ -177,6 +178,40 @@ def test_tuning_leaves_given_settings_alone():
     )
     assert list(report.extra["tuned"]) == ["max_green", "next"]
     assert report.extra["simulated_seconds"] == 12_000
+
+
+def test_tuning_tries_each_interval_that_the_timings_allow_and_both_rules_for_the_next_phase():
+    def tuned(**settings):
+        settings |= {"threshold": 1.5, "max_green": 120, "weight": 1, "sim.near": 3}
+        sim = Intersection(duration=3000)
+        return fastcritic.evaluate(sim, controller="actuated", settings=settings, episodes=2)
+
+    best, slow = tuned(), tuned(next="queue", **{"sim.interval": 10})
+    assert best.extra["tuned"]["sim.interval"] < 5
+    assert best.runs[0]["delay"] < 0.9 * slow.runs[0]["delay"]
+    assert tuned(next="claim").runs[0]["delay"] != tuned(next="queue").runs[0]["delay"]
+    # Four phases of 12 s fit within this, but not if they are rounded up to 20 s.
+    assert tuned(**{"sim.min_green": 10, "sim.max_red": 50}).extra["tuned"]["sim.interval"] < 10
+
+
+def test_the_search_follows_a_diagonal_valley_within_its_budget():
+    tried = []
+
+    def cost(options):
+        tried.extend(options)
+        return [100 * abs(own["x"] - own["y"]) + abs(own["x"] - 7) for own in options]
+
+    grid, start = {"x": range(10), "y": range(10)}, {"x": 2, "y": 2}
+    assert search_grid(cost, grid, start, lambda option: 1, 100) == {"x": 7, "y": 7}
+    tried.clear()
+    search_grid(cost, grid, start, lambda option: 2, 50)
+    assert len(tried) == 25
+
+
+def test_a_plan_says_that_it_keeps_its_own_interval():
+    report = fastcritic.evaluate(Intersection(interval=10), controller="plan", episodes=1)
+    assert report.extra["notes"] == ["a plan is timed to the second, so sim.interval is 1, not 10"]
+    assert report.runs[0]["eval_steps"] == 6000
 
 
 def test_a_policy_keeps_its_view_and_serves_other_networks():

@@ -45,6 +45,7 @@ def breaches(sim: Traffic, shown: Mapping[str, Sequence[tuple[float, str]]]) -> 
     """
     for name, sumo in sim.signalling.controlled_in_sumo.items():
         log = [*shown[name], (sim.episode_seconds, shown[name][-1][1])]
-        max_red = sim.scenario.junction(name).max_red if sim.max_red is None else math.inf
+        # A longer `sim.max_red` is a breach only for those whom no detector sees.
+        max_red = sim.scenario.junction(name).max_red if sumo.serves_others else math.inf
         for rule, link, time in find_breaches(sumo.design().links, log, max_red):
             yield f"{rule} at signal {name!r}, link {link}, after {time:g} s"
