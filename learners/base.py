@@ -72,6 +72,10 @@ class Learner(BaseModel):
         """The name and type of each figure that `finish` writes, in order."""
         return {}
 
+    def fitted(self, sim: Any) -> Self:
+        """Return it as it runs on this simulator, if `build` needs to know more than the spaces."""
+        return self
+
     def allocate(self, spaces: Spaces, seed: int) -> Any:
         """Return an untrained state. A learner defines either this, or `build` and `save`."""
         raise ValueError(f"{type(self).__name__} needs a method `allocate(self, spaces, seed)`")

@@ -40,9 +40,9 @@ class Controller(Learner):
     def view(self) -> str:
         return self.sim_settings["view"]
 
-    def fitted(self, timings: Timings) -> Self:
-        """Return it as it runs on the signals of one network."""
-        fitted = self.model_copy()
+    def fitted(self, sim: Any) -> Self:
+        """Return it with the phases and any schedule of a road network's signals."""
+        fitted, timings = self.model_copy(), sim.signalling.timings
         fitted._schedule = tuple(own.tolist() for own in (timings.phases, *self.schedule(timings)))
         return fitted
 

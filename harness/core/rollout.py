@@ -64,7 +64,7 @@ class Rollout:
         self.sim_state: Any = sim.build()
         spaces = learned_spaces(sim.spaces, saved)
         self._ranges = ranges_of(spaces)
-        self.learner_state: Any = learner.build(spaces, saved, seed)
+        self.learner_state: Any = learner.fitted(sim).build(spaces, saved, seed)
         self.exchange = kernels.new_exchange(sim.spaces)
         self.episode_dtype = episode_dtype(sim, learner)
         self._logged_dtype = np.dtype([(n, np.float64) for n in self.episode_dtype.names or ()])

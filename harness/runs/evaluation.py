@@ -125,6 +125,7 @@ def _score_controller(
     if export is not None:
         export_plan(sim, tuned, Path(export))
     report = _score(sim, tuned.name, (), _engine(sim, tuned, request), *everyone)
+    report.notes.extend(tuning.pop("notes"))
     report.extra.update(tuning)
     return report
 

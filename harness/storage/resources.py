@@ -32,7 +32,7 @@ class Needs(NamedTuple):
 def estimate_needs(plan: Plan, threads: int) -> Needs:
     """Episodes are taken to last until their time limit, and a rule base to fill up."""
     sim, learner, known = plan.sim, plan.learner, tables(plan)
-    state = learner.build(sim.spaces)
+    state = learner.fitted(sim).build(sim.spaces)
     rules = min(getattr(learner, "max_rules", 0), _USUAL_RULES)
     saved = sum(
         (len(rows) or rules) * rows.itemsize * math.prod(rows.shape[1:])

@@ -70,7 +70,7 @@ def warm_starts(source: Run, plan: Plan) -> Iterator[Entry]:
     if not usable:
         raise ValueError(f"{source.path} has no seed to start from: each diverged or never ran")
     for seed in usable[: plan.seeds]:  # Building refuses a state of the wrong size.
-        plan.learner.build(plan.sim.spaces, source.state(seed))
+        plan.learner.fitted(plan.sim).build(plan.sim.spaces, source.state(seed))
     own = set(usable)
 
     def first_checkpoint(slot: int, seed: int) -> Entry:

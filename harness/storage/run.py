@@ -135,7 +135,9 @@ class Run:
         """Return a seed's greedy policy. The default is the first seed."""
         if self.status[slot := self._slot(seed)] == DIVERGED and not self.uses_best[slot]:
             raise ValueError(f"seed {self.seeds[slot]} of {self.path} diverged, so has no policy")
-        return Policy(self.plan.learner, self.plan.sim.spaces, self.state(seed))
+        return Policy(
+            self.plan.learner.fitted(self.plan.sim), self.plan.sim.spaces, self.state(seed)
+        )
 
     def recorded(self, seed: int | None = None) -> Array:
         """Return the episodes of a seed that have a trajectory, counting from 0."""

@@ -24,7 +24,7 @@ def tuned_controller(
     threads: int,
     engine: str,
 ) -> tuple[Simulator, Learner, dict[str, Any]]:
-    """Return the simulator as a controller needs it, the tuned controller, and what was chosen."""
+    """Return the simulator as a controller needs it, the tuned controller, and what to report."""
     if not isinstance(controller, Controller):
         controller = look_up("controller", str(controller), CONTROLLERS)()
     if isinstance(controller, SumoActuated) and engine != "sumo":
@@ -41,7 +41,7 @@ def tuned_controller(
     started = time.perf_counter()
     choices = tune(sim, given, threads)
     found = {"tuned": choices, "tuning_seconds": time.perf_counter() - started}
-    return *pairing(sim, given, choices), found | ({"notes": notes} if notes else {})
+    return *pairing(sim, given, choices), found | {"notes": notes}
 
 
 def _notes(sim: Traffic) -> Iterator[str]:

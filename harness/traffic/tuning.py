@@ -44,13 +44,13 @@ def tune(sim: Traffic, controller: Controller, threads: int) -> dict[str, Any]:
 
 
 def pairing(sim: Traffic, controller: Controller, settings: Mapping[str, Any]) -> Pairing:
-    """Return the simulator and the controller with these settings, fitted to each other."""
+    """Return the simulator as the controller needs it, and that, both with these settings."""
     for_sim, own = split_settings(settings)
     controller = cast(Controller, make_learner(controller, own))
     needs = {**controller.sim_settings, "view": controller.view, **for_sim}
     if changes := {name: value for name, value in needs.items() if getattr(sim, name) != value}:
         sim = cast(Traffic, make_sim(sim, changes))
-    return sim, controller.fitted(sim.signalling.timings)
+    return sim, controller
 
 
 def _can_decide_every(sim: Traffic, interval: int) -> bool:

@@ -129,7 +129,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
     @property
     def baseline(self) -> str | None:
         """A subclass that changes what signals see cannot serve a classical controller."""
-        has_plans = all(junction.plan for junction in self.phasing.junctions.values())
+        has_plans = all(signal.plan or signal.programme for signal in self.layout.signals.values())
         return "plan" if has_plans and type(self).build is Traffic.build else None
 
     @property

@@ -9,7 +9,7 @@ import pytest
 import fastcritic
 from fastcritic.cli import main
 from fastcritic.core.plan import make_plan
-from fastcritic.learners import MaxPressure
+from fastcritic.learners import MaxPressure, Webster
 from fastcritic.registry import fit_sim
 from fastcritic.runs.training import run_plan
 
@@ -83,8 +83,8 @@ def test_a_road_networks_own_plan_is_scored_on_the_same_episodes():
     assert all(" in our own model: " in str(report) for report in (run, plan))
 
 
-def test_a_controller_can_be_kept_as_a_run():
-    controller = MaxPressure()
+@pytest.mark.parametrize("controller", [MaxPressure(), Webster()])
+def test_a_controller_can_be_kept_as_a_run(controller):
     sim = fit_sim(fastcritic.Intersection(duration=600), controller)
     logged = {"record": "none", "eval_every": 0, "final_episodes": 2}
     run = run_plan(make_plan(sim, controller, episodes=1, seed=0, seeds=1, **logged), "r.h5")

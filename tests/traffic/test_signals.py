@@ -20,7 +20,6 @@ from fastcritic.learners import (
 )
 from fastcritic.traffic.genetic import evolve
 from fastcritic.traffic.grid_search import search_grid
-from fastcritic.traffic.tuning import pairing
 
 CONTROLS = {
     "random": lambda random, signals: random.integers(-1, 6, len(signals)),
@@ -124,9 +123,7 @@ def test_websters_plan_follows_his_formula():
 @pytest.mark.parametrize("order", ["free", "cyclic"])
 def test_a_plan_too_long_for_max_red_shrinks_and_keeps_its_order(order):
     sim = Intersection(view="clock", interval=1, order=order, duration=900)
-    watched = Rollout(*pairing(sim, GeneticPlan(greens="[[60, 20, 45, 20]]"), {})).watch(
-        seed_rngs(0, 0)
-    )
+    watched = Rollout(sim, GeneticPlan(greens="[[60, 20, 45, 20]]")).watch(seed_rngs(0, 0))
     shown = [
         (phase, len(list(run))) for phase, run in groupby(s.signals["phase"][0] for s in watched)
     ]
@@ -210,7 +207,7 @@ def test_the_search_follows_a_diagonal_valley_within_its_budget():
 
 def test_a_plan_says_that_it_keeps_its_own_interval():
     report = fastcritic.evaluate(Intersection(interval=10), controller="plan", episodes=1)
-    assert report.extra["notes"] == ["a plan is timed to the second, so sim.interval is 1, not 10"]
+    assert report.notes == ["a plan is timed to the second, so sim.interval is 1, not 10"]
     assert report.runs[0]["eval_steps"] == 6000
 
 

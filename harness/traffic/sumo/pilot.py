@@ -40,7 +40,7 @@ class Pilot:
             )
             self._summarise = _compiled(kernels.summarise, (self.state, self._figures))
             if self.controls:
-                acting = learner.build(sim.spaces, saved), exchange, rng
+                acting = learner.fitted(sim).build(sim.spaces, saved), exchange, rng
                 self._decide = _compiled(kernels.decide, acting, True)
                 self._obey = _compiled(obey_agents, pair)
         self._lights = Lights(sim, self.state)
