@@ -8,45 +8,57 @@ from typing import Any
 import numpy as np
 
 from fastcritic.kernels import TERMINATED, Spaces
+from fastcritic.learners import FuzzyActorCritic
 from fastcritic.plugins.probe import Probe
-from fastcritic.sims.base import FIXED_SHAPES
+
+_ADAPTIVE_RULES = {
+    "linear": True,
+    "running_scales": True,
+    "max_rules": 128,
+    "idle_use": 0.1,
+    "min_firing": 0.02,
+    "cover_width": 0.3,
+    "overlap": 0.28,
+    "max_new_width": 1000.0,
+    "width_rate": 0.02,
+    "episode_steps": 1000,
+    "fade_power": 1.5,
+    "critic_end": 0.15,
+    "actor_end": 0.03,
+    "shape_end": 0.1,
+}
 
 # By learner, and by whether actions are discrete. They suit four inputs, and rewards of about 1.
 _SETTINGS: dict[tuple[str, bool], dict[str, Any]] = {
     ("fuzzy", True): {
-        **FIXED_SHAPES,
-        "max_rules": 512,
-        "gamma": 0.9943,
-        "critic_rate": 1.2,
-        "actor_rate": 1.1,
-        "trace_decay": 0.073,
-        "noise": 0.1,
-        "coverage": 0.68,
-        "cover_width": 0.2,
-        "overlap": 0.46,
-        "inheritance": 0.78,
-        "critic_end": 1.3,
-        "actor_end": 0.00054,
-        "noise_end": 1.7,
+        **_ADAPTIVE_RULES,
+        "gamma": 0.993,
+        "critic_rate": 0.38,
+        "actor_rate": 0.05,
+        "trace_decay": 0.62,
+        "noise": 0.3,
+        "noise_end": 0.5,
+        "coverage": 0.2,
+        "inheritance": 0.64,
+        "centre_rate": 0.06,
+        **dict.fromkeys(FuzzyActorCritic.schedules, 200.0),
     },
     ("fuzzy", False): {
-        **FIXED_SHAPES,
-        "max_rules": 512,
-        "gamma": 0.9922,
-        "critic_rate": 1.0,
-        "actor_rate": 0.26,
-        "trace_decay": 0.67,
-        "noise": 0.9,
-        "noise_memory": 0.4,
-        "excess_penalty": 0.6,
-        "coverage": 0.76,
-        "cover_width": 0.23,
-        "overlap": 0.28,
-        "inheritance": 0.985,
-        "critic_end": 0.18,
-        "actor_end": 0.1,
-        "noise_end": 0.13,
-        "reward_scale": 1.5,
+        **_ADAPTIVE_RULES,
+        "traced_actor": True,
+        "gamma": 0.982,
+        "critic_rate": 0.09,
+        "actor_rate": 0.3,
+        "trace_decay": 0.88,
+        "noise": 1.1,
+        "noise_end": 0.15,
+        "noise_memory": 0.2,
+        "excess_penalty": 0.45,
+        "locality": 0.995,
+        "coverage": 0.08,
+        "inheritance": 0.99,
+        "centre_rate": 0.03,
+        **dict.fromkeys(FuzzyActorCritic.schedules, 500.0),
     },
     ("hladp", True): {
         "gamma": 0.9905,
@@ -94,11 +106,9 @@ def general_defaults(learner: str, spaces: Spaces, probe: Probe | None = None) -
     settings = dict(_SETTINGS[learner, is_discrete])
     if learner == "hladp":
         settings["initial_spread"] /= size**0.5
-    elif is_discrete and spaces.inputs <= 2:
-        settings = {}  # The fuzzy learner's own defaults are for this case.
     else:
-        settings["cover_width"] *= size
-        settings["max_new_width"] = max(settings["cover_width"], 1.0)
+        width = settings["cover_width"] = round(settings["cover_width"] * size**0.75, 3)
+        settings |= {"min_width": round(0.15 * width, 4), "merge_distance": round(0.3 * width, 4)}
     if probe is not None:
         settings["usual_reward"], spread = _reward_sizes(probe)
         settings["reward_scale"] = float(f"{settings.get('reward_scale', 1) / spread:.3g}")

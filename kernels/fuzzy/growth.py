@@ -8,7 +8,7 @@ import numpy as np
 from ..compiler.arguments import numbers
 from ..compiler.jit import Array, Record, f32, helper, kernel
 from ..compiler.vectors import LANES, Vector, broadcast, if_less, lesser, load, lowest, total
-from .layout import mark_stale, refit_group, swap_rules
+from .layout import refit_around, swap_rules
 from .rules import NOWHERE, AnyFiring, Firing, Point, Rule, RuleBase, fold_near, listed, outputs_of
 
 _COLUMN_NUMBERS = np.arange(LANES, dtype=np.float32)
@@ -91,13 +91,13 @@ def insert_rule(
         block.weight[k, column] = weights[k]
     block.value[column] = value
     block.mean_error[column] = block.mean_square_error[column] = 0
+    block.use[column] = 1
     for i in range(len(block.value_slope)):
         block.value_slope[i, column] = 0
         for k in range(len(block.weight)):
             block.slope[k, i, column] = 0
     rules.size[0] += 1
-    mark_stale(rules, b)
-    refit_group(rules, b // LANES)
+    refit_around(rules, rules.size[0] - 1)
     return True
 
 
@@ -146,6 +146,18 @@ def find_twin(rules: RuleBase, rule: Rule, reach: float, tolerance: float) -> in
 
 
 @helper
+def remove_rule(rules: RuleBase, rule: int) -> None:
+    """Drop a rule. The last moves into the gap, so traces and firings go stale."""
+    last = rules.size[0] = rules.size[0] - 1
+    swap_rules(rules, rule, last)
+    block, column = rules.blocks[last // LANES], last % LANES
+    for i in range(len(block.centre)):
+        block.centre[i, column], block.inverse_width[i, column] = NOWHERE, 1
+    for moved in rule, last:
+        refit_around(rules, moved)
+
+
+@helper
 def _join_planes(
     heights: Any, slopes: Any, columns: tuple[int, int], i: int, half_gap: float, parts: int
 ) -> None:
@@ -162,10 +174,9 @@ def merge_rules(rules: RuleBase, first: Rule, second: Rule, sum_weights: bool) -
     Consequents are averaged, which keeps the outputs. With `sum_weights` the actor's are summed, as
     eq. 16 prints. The last rule moves into the gap, so traces and firings go stale.
     """
-    stays, goes, last = min(first, second), max(first, second), rules.size[0] - 1
-    swap_rules(rules, goes, last)
+    stays, goes = min(first, second), max(first, second)
     kept, a = rules.blocks[stays // LANES], stays % LANES
-    gone, b = rules.blocks[last // LANES], last % LANES
+    gone, b = rules.blocks[goes // LANES], goes % LANES
     parts = 1 if sum_weights else 2
     for i in range(len(kept.centre)):
         half_gap = (gone.centre[i, b] - kept.centre[i, a]) / 2
@@ -177,13 +188,11 @@ def merge_rules(rules: RuleBase, first: Rule, second: Rule, sum_weights: bool) -
             for k in range(len(kept.weight)):
                 slopes = kept.slope[k], gone.slope[k]
                 _join_planes(kept.weight[k], slopes, (a, b), i, half_gap, parts)
-        gone.centre[i, b], gone.inverse_width[i, b] = NOWHERE, 1
     for k in range(len(kept.weight)):
         kept.weight[k, a] = (kept.weight[k, a] + gone.weight[k, b]) / parts
     kept.value[a] = (kept.value[a] + gone.value[b]) / 2
     kept.mean_error[a] = (kept.mean_error[a] + gone.mean_error[b]) / 2
     kept.mean_square_error[a] = (kept.mean_square_error[a] + gone.mean_square_error[b]) / 2
-    rules.size[0] = last
-    for rule in stays, goes, last:
-        mark_stale(rules, rule // LANES)
-        refit_group(rules, rule // LANES**2)
+    kept.use[a] += gone.use[b]
+    remove_rule(rules, goes)
+    refit_around(rules, stays)

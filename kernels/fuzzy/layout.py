@@ -39,6 +39,13 @@ def refit_group(rules: RuleBase, group: int) -> None:
 
 
 @helper
+def refit_around(rules: RuleBase, rule: int) -> None:
+    """Fit the boxes that hold a rule which has come, gone or changed."""
+    mark_stale(rules, rule // LANES)
+    refit_group(rules, rule // LANES**2)
+
+
+@helper
 def refit_boxes(rules: RuleBase) -> None:
     """Fit the boxes that are marked as stale."""
     for group in range(blocks_for(blocks_for(rules.size[0]))):

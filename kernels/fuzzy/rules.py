@@ -43,6 +43,10 @@ Result = TypeVar("Result")
 NOWHERE = 1e12
 """The centre of an unused rule. It never fires, so no loop needs a special last block."""
 
+LONGEST_LEVER = 2.0
+"""A value levels off this far from its rule's centre. A critic that learns from its own unbounded
+guesses about runaway states diverges."""
+
 _POWER_PER_DISTANCE = -0.5 / math.log(2)
 
 ALL_COLUMNS = 2**LANES - 1
@@ -54,8 +58,8 @@ class RuleBase(NamedTuple):
 
     blocks: Array
     """Records with the fields centre and inverse_width (inputs, LANES), weight (outputs, LANES),
-    value, mean_error and mean_square_error (LANES,), slope (outputs, sloped inputs, LANES) and
-    value_slope (sloped inputs, LANES). The field `rows` spans them all."""
+    value, mean_error, mean_square_error and use (LANES,), slope (outputs, sloped inputs, LANES)
+    and value_slope (sloped inputs, LANES). The field `rows` spans them all."""
     boxes: Array
     """Records with a column for each block, in the fields low, high and inverse_width
     (inputs, LANES): the range of its centres, and its widest rule. The bits of `stale` mark columns
@@ -113,6 +117,7 @@ def _block_dtype(inputs: int, outputs: int, sloped: int) -> np.dtype:
         ("value", np.float32, (LANES,)),
         ("mean_error", np.float32, (LANES,)),
         ("mean_square_error", np.float32, (LANES,)),
+        ("use", np.float32, (LANES,)),
         ("slope", np.float32, (outputs, sloped, LANES)),
         ("value_slope", np.float32, (sloped, LANES)),
     ]
@@ -169,23 +174,27 @@ def offset(block: Record, i: int, x: Array) -> Vector:
 
 
 @helper
-def on_plane(height: Vector, slopes: Array, entry: Record) -> Vector:
-    """Return each rule's `height` at its centre, plus its `slopes` times the entry's levers."""
+def on_value_plane(height: Vector, slopes: Array, entry: Record) -> Vector:
+    """Return each rule's `height`, plus its `slopes` times the entry's levers, within limits."""
     for i in range(len(entry.lever)):
-        height += load(slopes, i) * load(entry.lever, i)
+        lever = greater(-LONGEST_LEVER, lesser(LONGEST_LEVER, load(entry.lever, i)))
+        height += load(slopes, i) * lever
     return height
 
 
 @helper
 def own_value(block: Record, entry: Record) -> Vector:
     """Return each rule's own value at the input for which `entry` was listed."""
-    return on_plane(load(block.value, 0), block.value_slope, entry)
+    return on_value_plane(load(block.value, 0), block.value_slope, entry)
 
 
 @helper
 def own_output(block: Record, k: int, entry: Record) -> Vector:
     """Return each rule's own output k at the input for which `entry` was listed."""
-    return on_plane(load(block.weight, k), block.slope[k], entry)
+    output = load(block.weight, k)
+    for i in range(len(entry.lever)):
+        output += load(block.slope[k], i) * load(entry.lever, i)
+    return output
 
 
 @helper

@@ -23,7 +23,7 @@ from .rules import (
     RuleBase,
     listed,
     offset,
-    on_plane,
+    on_value_plane,
     outputs_of,
     own_output,
     own_value,
@@ -48,7 +48,7 @@ def review(rules: RuleBase, share: Firing, trace: Firing) -> tuple[float, float]
     for entry in listed(share):
         value += load(entry.phi, 0) * own_value(rules.blocks[entry.block], entry)
         own = trace[entry.block]
-        overlap += load(entry.phi, 0) * on_plane(load(own.phi, 0), own.lever, entry)
+        overlap += load(entry.phi, 0) * on_value_plane(load(own.phi, 0), own.lever, entry)
     return total(value), total(overlap)
 
 
@@ -76,7 +76,7 @@ def _slope_direction(block: Record, i: int, entry: Record) -> Vector:
 
 
 @helper
-def _add(rows: Array, row: int, change: Vector) -> None:
+def add_to(rows: Array, row: int, change: Vector) -> None:
     store(rows, row, load(rows, row) + change)
 
 
@@ -88,7 +88,7 @@ def _fade(eligibility: Array, row: int, decay: float) -> Vector:
 
 
 @helper
-def _forget(eligibility: Record) -> None:
+def forget(eligibility: Record) -> None:
     store(eligibility.phi, 0, broadcast(0))
     for i in range(len(eligibility.lever)):
         store(eligibility.lever, i, broadcast(0))
@@ -117,18 +117,18 @@ def update_critic(
     live = np.uint64(trace[0].count)
     for entry in listed(trace):
         block, own = rules.blocks[entry.block], trace[entry.block]
-        _add(block.value, 0, change * _fade(own.phi, 0, decay))
+        add_to(block.value, 0, change * _fade(own.phi, 0, decay))
         for i in range(len(own.lever)):
-            _add(block.value_slope, i, change * _fade(own.lever, i, decay))
+            add_to(block.value_slope, i, change * _fade(own.lever, i, decay))
     for entry in listed(share):
         block, phi, own = rules.blocks[entry.block], load(entry.phi, 0), trace[entry.block]
         fresh, pull = change * novelty - rate * drift, _slope_share(block, entry, slope_rate)
-        _add(own.phi, 0, novelty * phi)
-        _add(block.value, 0, fresh * phi)
+        add_to(own.phi, 0, novelty * phi)
+        add_to(block.value, 0, fresh * phi)
         for i in range(len(own.lever)):
             direction = pull * _slope_direction(block, i, entry)
-            _add(own.lever, i, novelty * direction)
-            _add(block.value_slope, i, fresh * direction)
+            add_to(own.lever, i, novelty * direction)
+            add_to(block.value_slope, i, fresh * direction)
         if rarely(not own.live):
             own.live, trace[live].block = True, entry.block
             live += np.uint64(1)
@@ -144,7 +144,7 @@ def prune_trace(trace: AnyFiring) -> None:
             trace[live].block = entry.block
             live += np.uint64(1)
         else:
-            _forget(trace[entry.block])
+            forget(trace[entry.block])
     trace[0].count = live
 
 
@@ -152,7 +152,7 @@ def prune_trace(trace: AnyFiring) -> None:
 def clear_trace(trace: AnyFiring) -> None:
     """Forget all eligibility, as at the start of an episode."""
     for entry in listed(trace):
-        _forget(trace[entry.block])
+        forget(trace[entry.block])
     trace[0].count = 0
 
 
@@ -167,10 +167,41 @@ def update_actor(
     """Set w_kj += change·Φ_j for one output k, where `change` is α_a·δ (eq. 9)."""
     for entry in listed(share):
         block = rules.blocks[entry.block]
-        _add(block.weight, output, change * load(entry.phi, 0))
+        add_to(block.weight, output, change * load(entry.phi, 0))
         pull = change * _slope_share(block, entry, slope_rate)
         for i in range(len(entry.lever)):
-            _add(block.slope[output], i, pull * _slope_direction(block, i, entry))
+            add_to(block.slope[output], i, pull * _slope_direction(block, i, entry))
+
+
+@helper
+def update_traced_actor(
+    rules: RuleBase,
+    share: Array,
+    trace: Array,
+    eligible: Array,
+    output: int,
+    push: float,
+    decay: float,
+    change: float,
+    slope_rate: float,
+) -> None:
+    """Set e = decay·e + push·Φ, then w += change·e, for one output. Call it after `update_critic`.
+
+    Entry b of `eligible` holds this e for block b. It moves while the critic's `trace` is live.
+    """
+    for entry in listed(share):
+        block, own = rules.blocks[entry.block], eligible[entry.block]
+        add_to(own.phi, 0, push * load(entry.phi, 0))
+        pull = push * _slope_share(block, entry, slope_rate)
+        for i in range(len(own.lever)):
+            add_to(own.lever, i, pull * _slope_direction(block, i, entry))
+    for entry in listed(trace):
+        block, own = rules.blocks[entry.block], eligible[entry.block]
+        add_to(block.weight, output, change * load(own.phi, 0))
+        _fade(own.phi, 0, decay)
+        for i in range(len(own.lever)):
+            add_to(block.slope[output], i, change * load(own.lever, i))
+            _fade(own.lever, i, decay)
 
 
 @kernel
@@ -184,12 +215,13 @@ def track_errors(rules: RuleBase, share: Firing, error: float, rate: float) -> N
 
 
 @helper
-def _move_centre(block: Record, i: int, step: Vector) -> None:
-    _add(block.centre, i, step)
+def move_centre(block: Record, i: int, step: Vector) -> None:
+    """Move centres along input i, and leave the planes of linear rules where they are."""
+    add_to(block.centre, i, step)
     if len(block.value_slope):
-        _add(block.value, 0, step * load(block.value_slope, i))
+        add_to(block.value, 0, step * load(block.value_slope, i))
         for k in range(len(block.weight)):
-            _add(block.weight, k, step * load(block.slope[k], i))
+            add_to(block.weight, k, step * load(block.slope[k], i))
 
 
 @kernel
@@ -223,5 +255,5 @@ def update_shapes(
             inverse_width = load(block.inverse_width, i)
             steepness = offset(block, i, x) * inverse_width
             growth, least = 1 + stretch * (steepness * steepness), inverse_width * min_width
-            _move_centre(block, i, pull * steepness)
+            move_centre(block, i, pull * steepness)
             store(block.inverse_width, i, inverse_width / if_less(growth, least, least, growth))

@@ -8,8 +8,17 @@ from pydantic import Field
 
 from fastcritic.kernels import LANES, FuzzyState, Spaces, new_firing, new_rules
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.fuzzy.learner import FUZZY_METRICS, PROGRESS, moment_dtype
-from fastcritic.learners.base import Learner, Ranges, action_bounds, columns_first, input_scaling
+from fastcritic.kernels.core.scales import new_scales
+from fastcritic.kernels.fuzzy.state import FUZZY_METRICS, PROGRESS, moment_dtype
+from fastcritic.learners.base import (
+    Learner,
+    Ranges,
+    action_bounds,
+    columns_first,
+    input_scaling,
+    restore_scales,
+    save_scales,
+)
 from fastcritic.learners.fuzzy.rules import Rules
 from fastcritic.learners.ranges import learned_spaces
 
@@ -22,6 +31,10 @@ _ERROR_FIELDS = "mean_error", "mean_square_error"
 
 _PAPER = {
     "linear": False,
+    "running_scales": False,
+    "idle_use": 0.0,
+    "traced_actor": False,
+    "critic_episodes": 0,
     "gamma": 0.98,
     "reward_scale": 1.0,
     "usual_reward": 0.0,
@@ -76,6 +89,14 @@ _COMPACT = {
     "rate_half_life": 1400,
 }
 
+_RUNNING_RANGES = {
+    "critic_rate": (0.02, 0.8),
+    "coverage": (0.03, 0.6),
+    "overlap": (0.15, 0.6),
+    "centre_rate": (0.003, 0.3),
+    "width_rate": (0.003, 0.1),
+}
+
 
 class FuzzyActorCritic(Learner):
     """Gaussian rules that serve as both actor and critic, and that grow, move and merge.
@@ -94,14 +115,25 @@ class FuzzyActorCritic(Learner):
     """Values are measured from that of this reward for ever. It needs a discount below 1."""
     reward_scale: float = Field(1.0, gt=0, le=1e9)
     """Rewards are multiplied by this. The other defaults suit rewards of about 1."""
+    running_scales: bool = False
+    """Measure inputs and TD errors by their running deviations, so no setting depends on units.
+
+    Then η_μ and η_σ are shares of a width, and θ_L, θ_g, `merge_tolerance` and the noise on
+    advantages are in deviations of δ."""
+    locality: float = Field(0.9, ge=0, le=1)
+    """With running scales, how far a TD error is judged by those near it, and not by all."""
     critic_rate: float = Field(0.76, ge=0, le=1e6)
     """α_c, the learning rate of the rules' values."""
     actor_rate: float = Field(0.023, ge=0, le=1e6)
     """α_a, the learning rate of the rules' action weights."""
     trace_decay: float = Field(0.92, ge=0, le=1)
     """λ of the critic's eligibility traces."""
+    traced_actor: bool = False
+    """The actor follows the policy gradient with traces of that λ, which suits a rough critic."""
+    critic_episodes: int = Field(0, ge=0, le=10**9)
+    """In this many first episodes, the actor and the shapes wait while the critic learns."""
     advantage_weight: float = Field(1.0, ge=0, le=1e3)
-    """m: with discrete actions, the TD error is that of V + m·A, for the chosen A."""
+    """m: with choices and an untraced actor, the TD error is that of V + m·A, for the chosen A."""
     noise: float = Field(0.04, ge=0, le=1e6)
     """The deviation of the exploration noise on each output."""
     noise_memory: float = Field(0.0, ge=0, lt=1)
@@ -120,6 +152,8 @@ class FuzzyActorCritic(Learner):
     """IF-THEN sentences that a new learner starts with. With `--set`, a file that holds them."""
     max_rules: int = Field(256, ge=1, le=2**20)
     """Insertion stops at this many rules."""
+    idle_use: float = Field(0.0, ge=0, le=1)
+    """A full base makes room: it drops rules that fire less than this part of an even share."""
     min_firing: float = Field(0.01, ge=1e-15, le=0.1)
     """Weaker firing counts as none, which lets a step skip most rules."""
     coverage: float = Field(0.58, ge=0, lt=1)
@@ -167,6 +201,8 @@ class FuzzyActorCritic(Learner):
 
     fade_power: float = Field(2.1, gt=0, le=16)
     """p: a setting that fades is scaled by end + (1 - end) / (1 + (episode / half_life)^p)."""
+    episode_steps: int = Field(0, ge=0, le=10**9)
+    """Half-lives count this many steps as an episode. With 0, they count real episodes."""
     rate_half_life: float = Field(310, ge=1e-3, le=1e12)
     """The episode by which α_c and α_a are halfway to their ends."""
     critic_end: float = Field(0.45, ge=0, le=1e3)
@@ -201,6 +237,7 @@ class FuzzyActorCritic(Learner):
             "rate_half_life": (50, 30_000),
             "noise_half_life": (50, 30_000),
         }
+        ranges |= _RUNNING_RANGES if self.running_scales else {}
         ranges |= {} if spaces.choices else {"noise_memory": (0.1, 0.9)}
         return ranges | ({"slope_rate": (0.03, 3)} if self.linear else {})
 
@@ -227,9 +264,11 @@ class FuzzyActorCritic(Learner):
             progress=np.zeros(1, PROGRESS),
             rules=rules,
             scaling=input_scaling(spaces),
+            wanted_scaling=input_scaling(spaces),
+            scales=new_scales(spaces),
             action_bounds=action_bounds(spaces),
             moments=np.zeros((spaces.agents, 2), moment_dtype(spaces)),
-            firing=new_firing(rules, spaces.agents, 3),
+            firing=new_firing(rules, spaces.agents, 3 + self.traced_actor * spaces.outputs),
         )
         if saved:
             rules.size[0], in_use = count, np.divmod(np.arange(count), LANES)
@@ -237,15 +276,20 @@ class FuzzyActorCritic(Learner):
                 columns_first(rules.blocks[field])[in_use] = saved[field]
             for field in *_SLOPE_FIELDS, *_ERROR_FIELDS:
                 columns_first(rules.blocks[field])[in_use] = saved.get(field, 0)
-            for counter in _COUNTERS:
+            columns_first(rules.blocks["use"])[in_use] = saved.get("use", 1)
+            restore_scales(state, saved)
+            for counter in *_COUNTERS, "lifetime":
                 state.progress[counter] = saved.get(counter, count if counter == "misplaced" else 0)
         return state
 
     def save(self, state: FuzzyState) -> dict[str, Array]:
         in_use = np.divmod(np.arange(state.rules.size[0]), LANES)
-        fields = *_RULE_FIELDS, *_ERROR_FIELDS, *(_SLOPE_FIELDS if _is_linear(state) else ())
-        rules = {field: columns_first(state.rules.blocks[field])[in_use] for field in fields}
-        return rules | {counter: state.progress[counter].copy() for counter in _COUNTERS}
+        fields = [*_RULE_FIELDS, *_ERROR_FIELDS, *_SLOPE_FIELDS * _is_linear(state)]
+        fields += ["use"] if self.idle_use else []
+        counters = [*_COUNTERS, "lifetime"] if self.episode_steps else _COUNTERS
+        saved = {field: columns_first(state.rules.blocks[field])[in_use] for field in fields}
+        saved |= {counter: state.progress[counter].copy() for counter in counters}
+        return saved | save_scales(state)
 
     def grow(self, state: FuzzyState) -> FuzzyState:
         return self._enlarged(state, 2 * len(state.rules.blocks) * LANES)

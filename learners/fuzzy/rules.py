@@ -69,9 +69,10 @@ class Rules:
     def from_saved(cls, spaces: Spaces, saved: Mapping[str, Array]) -> Self:
         """Convert what `FuzzyActorCritic.save` or `Run.state` returns."""
         spaces = learned_spaces(spaces, saved)
-        (middle, scale), (offset, gain) = _scalings(spaces)
-        widths = 1 / saved["inverse_width"].astype(np.float64)
-        widths = np.where(widths < _WIDEST / 10, widths / scale, np.inf)
+        declared, (offset, gain) = _scalings(spaces)
+        middle, scale = np.asarray(saved.get("scaling", declared), np.float64)
+        widths = 1 / saved["inverse_width"].astype(np.float64) / scale
+        widths = np.where(widths * declared[1] < _WIDEST / 10, widths, np.inf)
         centres, weights = middle + saved["centre"] / scale, offset + saved["weight"] * gain
         if "slope" not in saved:
             return cls(spaces, centres, widths, weights, saved["value"])

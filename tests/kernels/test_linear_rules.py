@@ -88,7 +88,7 @@ def test_a_merged_rule_is_the_mean_of_two_planes():
     rules = linear_rules(30)
     before = unpack(rules)
     k.merge_rules(rules, 20, 3, False)
-    for x in X, [0.9, 0.9], [-3, 1]:
+    for x in X, [0.9, 0.9], [-0.9, 1]:
         expected = naive.own_outputs(before, x)[[3, 20]].mean(axis=0)
         assert_allclose(naive.own_outputs(unpack(rules), x)[3], expected, atol=1e-5)
 
