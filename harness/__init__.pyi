@@ -1,6 +1,7 @@
 from fastcritic import envs as envs, kernels as kernels, learners as learners, sims as sims
 from fastcritic.core.policy import Policy as Policy
 from fastcritic.core.reports import Report as Report
+from fastcritic.distilling.distillation import distil as distil
 from fastcritic.kernels import Spaces as Spaces
 from fastcritic.learners import (
     HLADP as HLADP,

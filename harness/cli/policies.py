@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 import fastcritic
-from fastcritic.cli.shared import app, last_of
+from fastcritic.cli.shared import app, last_of, print_report
 
 
 @app.command
@@ -79,6 +79,35 @@ def rules(
     """
     text = str(fastcritic.rules(run, seed)[:top])
     print(text if sys.stdout.encoding.lower() == "utf-8" else text.replace("±", "+-"))
+
+
+@app.command
+def distil(
+    run: Path,
+    /,
+    *,
+    rules: int | None = None,
+    tolerance: float = 0.003,
+    threads: int | None = None,
+    out: Path | None = None,
+    force: bool = False,
+    json: bool = False,
+) -> None:
+    """Turn any run's policies into the fewest linear fuzzy rules that score as well.
+
+    Args:
+        run: The run file.
+        rules: Use at most this many. By default, 64.
+        tolerance: The share of the score that fewer rules may cost.
+        threads: By default, one for each core.
+        out: The fuzzy run's file. By default, a new name under `runs/`.
+        force: Overwrite that file.
+        json: Print one JSON object.
+    """
+    distilled = fastcritic.distil(
+        run, out, rules=rules, tolerance=tolerance, force=force, threads=threads, progress=True
+    )
+    print_report(distilled.report(), json)
 
 
 @app.command

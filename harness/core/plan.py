@@ -62,6 +62,8 @@ class Plan(BaseModel):
     """The final policy is scored on this many episodes."""
     init: str | None = None
     """The run that the learners started from."""
+    teacher_scores: tuple[float | None, ...] = Field((), exclude_if=lambda scores: not scores)
+    """If they were distilled from it, each of its seeds' final scores."""
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:

@@ -190,6 +190,8 @@ class Run:
             entries.append(
                 seed_entry(seed, self.status[slot], score, **counts, **verdicts.of(slot))
             )
+        for entry, taught in zip(entries, self.plan.teacher_scores, strict=False):
+            entry["teacher_score"] = taught
         totals = int(self.steps.sum()), int(self.finished.sum())
         heading = sim.label, self.plan.learner.name, *totals, self.seconds
         notes = verdicts.notes(self.seeds)

@@ -22,14 +22,23 @@ from ..compiler.vectors import (
 )
 from ..core.rng import random_bits
 from ..core.tutor import Lesson
+from .growth import (
+    distance_to_centres,
+    find_twin,
+    inherit_slopes,
+    insert_rule,
+    merge_rules,
+    remove_rule,
+)
 from .layout import fit_boxes
 from .rules import RuleBase, fire, infer, listed, normalise, offset, own_output
 from .updates import add_to, move_centre
 
-NARROWEST, WIDEST = 0.01, 30.0
-
 GRADIENT, MOMENTUM, POWER = range(3)
 
+_NARROWEST, _WIDEST = 0.01, 30.0
+_NARROWEST_NEW, _WIDEST_NEW = 0.2, 1.0
+_FARTHEST_TWIN = 1e3
 _BATCH = 32
 _MOMENTUM_RATE, _POWER_RATE = 0.1, 0.005
 # Keeps Adam clear of 0 / 0, and of slow denormal numbers.
@@ -132,7 +141,7 @@ def _to_adam_steps(gradient: Array, momentum: Array, power: Array) -> None:
 
 @helper
 def _narrowed(inverse_width: Vector, step: Vector) -> Vector:
-    return lesser(1 / NARROWEST, greater(1 / WIDEST, inverse_width * exp2(step)))
+    return lesser(1 / _NARROWEST, greater(1 / _WIDEST, inverse_width * exp2(step)))
 
 
 @helper
@@ -177,7 +186,29 @@ def fit_rules(
         mean_loss += _POWER_RATE * (loss / _BATCH - mean_loss)
         pace = min((1 + batch) * _POWER_RATE, 1 - batch / batches)
         for b in range(blocks_for(rules.size[0])):
-            moments = work.moments[:, b]
-            _to_adam_steps(moments[GRADIENT].rows, moments[MOMENTUM].rows, moments[POWER].rows)
-            _take_steps(rules.blocks[b], moments[GRADIENT], pace * rates[0], pace * rates[1])
+            steps = work.moments[GRADIENT, b]
+            _to_adam_steps(steps.rows, work.moments[MOMENTUM, b].rows, work.moments[POWER, b].rows)
+            _take_steps(rules.blocks[b], steps, pace * rates[0], pace * rates[1])
     fit_boxes(rules)
+
+
+@helper
+def add_rule_at(rules: RuleBase, x: Array, overlap: float, work: Fitting) -> None:
+    """Insert a rule that starts from the outputs and slopes at `x` (eq. 14)."""
+    fit_boxes(rules)
+    strength, _ = fire(rules, x, work.firing)
+    infer(rules, work.firing, strength, work.outputs)
+    width = overlap * distance_to_centres(rules, x) if rules.size[0] else 1.0
+    insert_rule(rules, x, min(max(width, _NARROWEST_NEW), _WIDEST_NEW), 0.0, work.outputs)
+    inherit_slopes(rules, work.firing, 1 / strength)
+
+
+@helper
+def shed_rule(rules: RuleBase, rule: int, merges: bool) -> None:
+    """Merge a rule with the one most like it (eqs. 15 and 16), or else just drop it."""
+    fit_boxes(rules)
+    twin = find_twin(rules, rule, _FARTHEST_TWIN, np.inf) if merges else -1
+    if twin >= 0:
+        merge_rules(rules, rule, twin, False)
+    else:
+        remove_rule(rules, rule)

@@ -13,7 +13,7 @@ from fastcritic.learners.fuzzy.sentences import Rule, read_sentence, write_sente
 from fastcritic.learners.ranges import learned_spaces
 
 # In scaled units, the width that stands for an input which a rule ignores.
-_WIDEST = 1e3
+WIDEST = 1e3
 _LEVEL: Any = None
 
 
@@ -72,7 +72,7 @@ class Rules:
         declared, (offset, gain) = _scalings(spaces)
         middle, scale = np.asarray(saved.get("scaling", declared), np.float64)
         widths = 1 / saved["inverse_width"].astype(np.float64) / scale
-        widths = np.where(widths * declared[1] < _WIDEST / 10, widths, np.inf)
+        widths = np.where(widths * declared[1] < WIDEST / 10, widths, np.inf)
         centres, weights = middle + saved["centre"] / scale, offset + saved["weight"] * gain
         if "slope" not in saved:
             return cls(spaces, centres, widths, weights, saved["value"])
@@ -84,7 +84,7 @@ class Rules:
         (middle, scale), (offset, gain) = _scalings(self.spaces)
         saved = {
             "centre": (self.centres - middle) * scale,
-            "inverse_width": 1 / np.clip(self.widths * scale, 1 / _WIDEST, _WIDEST),
+            "inverse_width": 1 / np.clip(self.widths * scale, 1 / WIDEST, WIDEST),
             "weight": (self.weights - offset) / gain,
             "value": self.values,
         }

@@ -1,0 +1,1 @@
+"""Turning any trained policy into a few linear fuzzy rules."""
