@@ -114,11 +114,12 @@ def distil(
 def export(
     run: Path, /, *, out: Path, seed: int | None = None, last: bool = False, force: bool = False
 ) -> None:
-    """Write a run's greedy policy as a Python file that needs only NumPy, or as a C header.
+    """Write a run's greedy policy as Python that needs only NumPy, a C header, or a fuzzy system.
 
     Args:
         run: The run file.
-        out: The file, ending in `.py` or `.h`.
+        out: The file, ending in `.py` or `.h`, or for fuzzy rules `.fll` (FuzzyLite) or `.fis`
+            (MATLAB).
         seed: Whose policy. By default, the first seed's.
         last: The seed's last policy, even if an earlier one was better.
         force: Overwrite the file.

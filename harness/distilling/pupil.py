@@ -121,6 +121,6 @@ class Pupil:
 
     def _call(self, kernel: Any, *arguments: Any) -> None:
         if kernel not in self._compiled:
-            compile_it = kernels.compile_cached, kernel, self._rules, *arguments
-            self._compiled[kernel] = interruptibly(*compile_it)
+            example = self._rules, *arguments
+            self._compiled[kernel] = interruptibly(kernels.compile_cached, kernel, *example)
         self._compiled[kernel](self._rules, *arguments)

@@ -3,6 +3,7 @@
 They are training episodes, on streams of their own, so none is among a seed's final ones.
 """
 
+import math
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, NamedTuple
 
@@ -70,11 +71,10 @@ class School:
         if pupil is not None:
             rollout.learner_state = tutor._replace(pupil=self._pupil.build(self._sim.spaces, pupil))
         rngs, scores = self._rngs(number), [np.empty(0)]
-        enough, until = self._decisions * (_PATIENCE if episodes else 1), 0
-        most = episodes or _MOST_EPISODES
-        while until < most and tutor.progress[0]["decisions"] < enough and not rollout.diverged:
-            until = min(until + 2 + until // 4, most)
-            for rows, _ in rollout.run(rngs, logs, until, training=True):
+        enough = self._decisions * (_PATIENCE if episodes else 1) / self._sim.spaces.agents
+        # However long the first episode is, it takes a second to show how scores scatter.
+        for until, steps in (1, math.inf), (episodes or _MOST_EPISODES, enough):
+            for rows, _ in rollout.run(rngs, logs, until, True, steps):
                 scores.append(merits(self._sim, rows))
                 yield
         if rollout.diverged:

@@ -16,9 +16,10 @@ from fastcritic.core.policy import Policy
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.core.exploration import INPUT_LIMIT
 from fastcritic.kernels.core.scales import KNEE
-from fastcritic.learners import HLADP, PPO, FuzzyActorCritic
+from fastcritic.learners import HLADP, PPO, FuzzyActorCritic, Rules
 from fastcritic.learners.fuzzy.sentences import action_names
 from fastcritic.policies.exported_encoding import exported_encoding
+from fastcritic.policies.fuzzy_formats import FUZZY_FORMATS
 from fastcritic.storage.run import Run, as_run
 from fastcritic.support.checks import check_ending, check_output
 from fastcritic.support.files import write_file
@@ -31,11 +32,17 @@ def export(
     seed: int | None = None,
     force: bool = False,
 ) -> None:
-    """Write one agent's greedy policy to a `.py` or `.h` file. The default is the first seed."""
+    """Write one agent's greedy policy to a `.py` or `.h` file, or fuzzy rules to `.fll` or `.fis`.
+
+    The default is the first seed.
+    """
     path = Path(out)
-    language = check_ending(out, *_DECLARATIONS)
+    language = check_ending(out, *_DECLARATIONS, *FUZZY_FORMATS)
     check_output(path, force)
     policy = source if isinstance(source, Policy) else as_run(source).policy(seed)
+    if language in FUZZY_FORMATS:
+        write_file(path, FUZZY_FORMATS[language](_rules(policy), path.stem))
+        return
     model, constants = _constants(policy)
     # In C every name starts with the file's, so that one program can hold several policies.
     prefix = re.sub(r"^(?![a-z])", "policy_", re.sub(r"[^a-z0-9]", "_", path.stem.lower()))
@@ -46,6 +53,16 @@ def export(
     declared = (_DECLARATIONS[language](name, value, prefix) for name, value in constants.items())
     fields = {"legend": _legend(policy, language), "constants": "\n".join(declared)}
     write_file(path, Template(text).substitute(fields, p=prefix, P=prefix.upper()))
+
+
+def _rules(policy: Policy) -> Rules:
+    learner, spaces = policy.learner, policy.spaces
+    if not isinstance(learner, FuzzyActorCritic):
+        raise ValueError(f"{learner.name} has no fuzzy rules; `distil` can make some from it")
+    rules = Rules.from_saved(spaces, learner.save(learner.build(spaces, policy.saved)))
+    if not rules:
+        raise ValueError("the learner has no rules yet")
+    return rules
 
 
 def _constants(policy: Policy) -> tuple[str, dict[str, Any]]:

@@ -20,7 +20,7 @@ from ..compiler.vectors import (
     load,
     store,
 )
-from ..core.rng import random_bits
+from ..core.rng import uniform
 from ..core.tutor import Lesson
 from .growth import (
     distance_to_centres,
@@ -179,9 +179,7 @@ def fit_rules(
         fit_boxes(rules)
         loss, pull = 0.0, f32(cohesion * mean_loss)
         for _ in range(_BATCH):
-            row = (
-                (random_bits(rng) >> np.uint64(32)) * np.uint64(len(lesson.action))
-            ) >> np.uint64(32)
+            row = int(uniform(rng, 0.0, len(lesson.action)))
             loss += add_gradient(rules, lesson, row, discrete, work, pull)
         mean_loss += _POWER_RATE * (loss / _BATCH - mean_loss)
         pace = min((1 + batch) * _POWER_RATE, 1 - batch / batches)

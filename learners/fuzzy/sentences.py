@@ -40,11 +40,16 @@ def is_sentence(text: str) -> bool:
     return re.search(r"(?im)^[^\S\n]*if\s.*\sthen\s", text) is not None
 
 
+def term_for(spaces: Spaces, i: int, amount: float) -> str:
+    """Return the word for the fifth of input i's range in which an amount lies."""
+    place = (amount - spaces.low[i]) / (spaces.high[i] - spaces.low[i])
+    return _TERMS[int(np.clip(place * 5, 0, 4))]
+
+
 def write_sentence(spaces: Spaces, rule: Rule) -> str:
     conditions = []
     for i in np.flatnonzero(np.isfinite(rule.width)).tolist():
-        low, span = spaces.low[i], spaces.high[i] - spaces.low[i]
-        term = _TERMS[int(np.clip((rule.centre[i] - low) / span * 5, 0, 4))]
+        term, span = term_for(spaces, i, rule.centre[i]), spaces.high[i] - spaces.low[i]
         amount = f"{_rounded(rule.centre[i], span)} ± {rule.width[i]:.3g} {_unit(spaces.units, i)}"
         conditions.append(f"{spaces.names[i]} is {term} ({amount.strip()})")
     if spaces.choices and not rule.slopes.any():

@@ -96,5 +96,5 @@ def test_nothing_is_overwritten_unasked(trained):
     fastcritic.export(trained.path, "policy.py")
     with pytest.raises(FileExistsError):
         fastcritic.export(trained, "policy.py", seed=11)
-    with pytest.raises(ValueError, match=r"\.py or \.h"):
+    with pytest.raises(ValueError, match=r"\.py, \.h, \.fll or \.fis"):
         fastcritic.export(trained, "policy.c")
