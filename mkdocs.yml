@@ -33,6 +33,7 @@ nav:
       - policies.md
       - cities.md
       - signals.md
+      - sumo.md
       - scenarios.md
       - tuning.md
       - studies.md
@@ -55,4 +56,5 @@ nav:
       - results/hladp.md
       - results/control-tasks.md
       - results/cities.md
+      - results/sumo.md
       - results/fidelity.md

@@ -37,6 +37,7 @@ def draw_map(
     out: Path = Path("map.png"),
     run: Path | None = None,
     controller: str | None = None,
+    engine: str = "ctm",
     force: bool = False,
     assignments: Assignments = (),
 ) -> None:
@@ -47,11 +48,14 @@ def draw_map(
         out: A PNG, PDF or SVG of an episode's mean, or a GIF of its course.
         run: The run whose first policy controls the signals.
         controller: A controller in its place. By default, the scenario's own plan.
+        engine: `ctm`, our own model, or `sumo` for a scenario from a .sumocfg.
         force: Overwrite the picture.
         assignments: `NAME=VALUE` for the controller, `sim.NAME=VALUE` for the network. Repeatable.
     """
     settings = parse_settings(assignments)
-    fastcritic.density_map(sim, out, run, controller=controller, settings=settings, force=force)
+    fastcritic.density_map(
+        sim, out, run, controller=controller, settings=settings, engine=engine, force=force
+    )
     print(out)
 
 

@@ -13,10 +13,12 @@ import numpy as np
 import psutil
 import pytest
 from city_files import CROSS_FLOWS, write_config, write_crossroads
+from PIL import Image
 from pytest import approx
 
 import fastcritic
 from fastcritic.learners import OwnPlan
+from fastcritic.pictures.traffic import density_map
 from fastcritic.registry import fit_sim, make_sim
 from fastcritic.sims.traffic.sumo.process import end_idle_workers
 from fastcritic.traffic.sumo.engine import Episode, run_episodes
@@ -220,3 +222,20 @@ def test_a_users_own_script_shows_what_the_engine_does(monkeypatch):
     assert example["arrivals"] == score["arrivals"]
     assert shown("signals.xml") == shown("fastcritic.signals.xml")
     assert len(shown("signals.xml")) > 10
+
+
+def test_a_map_shows_sumos_queue_the_signal_and_the_unused_streets(monkeypatch):
+    write_crossroads(more=('<node id="far" x="0" y="-700"/>', '<edge id="on" from="s" to="far"/>'))
+    config = write_config('<flow id="f" from="e_in" to="w_out" period="4"/>', end=240)
+    sim, figures = make_sim(config, {}), []
+    assert len(sim.scenario.backdrop) == 1
+    assert sim.scenario.signal_places() == {"c": approx((300, 700), abs=1)}
+
+    fastcritic.density_map(config, "town.gif", engine="sumo", settings={"sim.duration": 6})
+    with Image.open("town.gif") as film:
+        assert film.n_frames == 6
+    monkeypatch.setattr(density_map, "save_figure", lambda figure, out: figures.append(figure))
+    fastcritic.density_map(config, "town.png", engine="sumo")
+    _, roads, signals = figures[0].axes[0].collections
+    densest = roads.get_segments()[roads.get_array().argmax()]
+    assert densest[-1] - signals.get_offsets().data[0] == approx([12, 6], abs=6)

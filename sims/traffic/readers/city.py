@@ -105,8 +105,8 @@ def as_scenario(city: City) -> dict[str, Any]:
         if counts.keys() - {OUTSIDE}
     }
     roads = _roads(city, onward, ends)
-    if unused := len(city.streets) - len(roads):
-        city.notes.append(f"{unused:,} roads that no vehicle uses are left out")
+    if unused := [street for name, street in city.streets.items() if name not in roads]:
+        city.notes.append(f"{len(unused):,} roads that no vehicle uses are left out")
     trips = {"route": numbers, "depart": depart, "every": every, "count": count}
     return {
         "name": city.name,
@@ -114,6 +114,7 @@ def as_scenario(city: City) -> dict[str, Any]:
         "roads": roads,
         "junctions": _junctions(city, onward, ends),
         "trips": {"routes": list(routes), "known_until": city.known_until, **trips},
+        "backdrop": [street.shape for street in unused if street.shape],
         "notes": city.notes,
     }
 

@@ -111,6 +111,8 @@ class Scenario(Element, CachedModel):
     trips: Trips | None = None
     detail: Detail | None = None
     sumo: SumoSource | None = None
+    backdrop: list[list[Point]] = []
+    """The shapes of streets that are not simulated, for maps."""
     notes: list[str] = []
     """What an importer simplified or left out."""
 
@@ -139,6 +141,14 @@ class Scenario(Element, CachedModel):
         demand = self.roads[road].demand or [0.0]
         profile = self.profile or [1.0] * len(self.periods)
         return demand if len(demand) > 1 else [demand[0] * factor for factor in profile]
+
+    def signal_places(self) -> dict[str, Point]:
+        """Return where each signal stands: amid the ends of its roads that have a shape."""
+        ends = defaultdict(list)
+        for road in self.roads.values():
+            if road.shape and road.end is not None and self.junctions[road.end].phases:
+                ends[road.end].append(road.shape[-1])
+        return {name: tuple(np.mean(points, axis=0).tolist()) for name, points in ends.items()}
 
     def turns_named(self, junction: str, names: Iterable[str]) -> set[Turn]:
         """Return the turns that names such as "north" or "north > west" stand for."""
