@@ -29,7 +29,7 @@ class SumoController:
         """Those that it controls. The others keep to their programmes."""
         self._sumo, self._session, self._interval = connection, Session(connection), sim.interval
         self._pilot = Pilot(sim, source.plan.learner, source.policy(seed).saved)
-        self._lanes = self._pilot.watch(lambda name, *given: getattr(self._session, name)(*given))
+        self._pilot.watch(lambda name, *given: getattr(self._session, name)(*given))
         self._begin, self._second = connection.simulation.getTime(), 0
 
     def step(self) -> None:
@@ -43,7 +43,7 @@ class SumoController:
             return
         if now and now % self._interval == 0:
             sightings, _, _ = self._session.read(self._pilot.watches, False, False)
-            self._pilot.tell(now, self._lanes, sightings)
+            self._pilot.tell(now, sightings)
         for name, state in self._pilot.act(now).items():
             self._sumo.trafficlight.setRedYellowGreenState(name, state)
         self._second += 1

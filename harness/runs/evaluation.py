@@ -147,6 +147,7 @@ def controlled(
     controller: str | Controller | None,
     settings: Mapping[str, Any],
     threads: int,
+    engine: str = "ctm",
 ) -> tuple[Simulator, Learner, dict[str, Any]]:
     """Return the simulator as a run's learner or a controller needs it, that, and any tuning."""
     if (run is None) == (controller is None):
@@ -157,7 +158,7 @@ def controlled(
         run.check_fits(sim)
         return sim, learner, {}
     assert controller is not None
-    return tuned_controller(sim, controller, settings, threads, "ctm")
+    return tuned_controller(sim, controller, settings, threads, engine)
 
 
 def _score(

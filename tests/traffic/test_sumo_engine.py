@@ -49,6 +49,7 @@ def with_outputs():
         '<a><inductionLoop id="i" lane="n_in_0" pos="9" period="60" file="counts.xml"/></a>'
     )
     outputs = {"tripinfo": "trips.xml.gz", "summary-output": "summary.xml", "log": "log.txt"}
+    outputs |= {"output-prefix": "a.", "output-suffix": "_b"}
     return write_config(additional=LOG + '<include href="logs/loops.xml"/>', **outputs)
 
 
@@ -177,7 +178,7 @@ def test_a_crash_of_sumo_is_an_error_and_the_next_run_is_whole(monkeypatch):
                 child.kill()
 
     with monkeypatch.context() as patch:
-        patch.setattr("fastcritic.traffic.sumo.detectors.Census.take", crash)
+        patch.setattr("fastcritic.traffic.sumo.pilot.Pilot.count", crash)
         with pytest.raises(ValueError, match=r"town\.sumocfg: SUMO crashed"):
             run_episodes([episode], 1)
     assert run_episodes([episode], 1)[0].scores["vehicles"] == 300
@@ -192,7 +193,7 @@ def test_an_interrupt_ends_every_sumo(monkeypatch):
             started.extend(psutil.Process().children(recursive=True))
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr("fastcritic.traffic.sumo.detectors.Census.take", interrupt)
+    monkeypatch.setattr("fastcritic.traffic.sumo.pilot.Pilot.count", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run_episodes([episode] * 100, 1)
     workers = [own for own in started if own.is_running() and own.status() != psutil.STATUS_ZOMBIE]

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from city_files import CROSS_FLOWS, sumo_alone, write_config, write_crossroads
+from city_files import CROSS_FLOWS, sumo_alone, sumo_tool, write_config, write_crossroads
 from pytest import approx
 
 import fastcritic
@@ -75,7 +75,7 @@ def test_a_scenario_gives_what_it_does_in_sumo_alone(routes, more):
     (here, inside), (vehicles, travel_time) = in_both(write_config(routes, **more)), sumo_alone()
     assert here["vehicles"] == inside["vehicles"] == vehicles
     assert inside["travel_time"] == approx(travel_time, rel=0.01)
-    assert here["travel_time"] == approx(travel_time, rel=0.2)
+    assert here["travel_time"] == approx(travel_time, rel=0.15)
 
 
 def test_buses_and_pedestrians_are_scored_apart_and_a_crossing_holds_up_turns():
@@ -116,6 +116,18 @@ def test_vehicles_that_never_get_in_still_count():
     write_crossroads()
     here, inside = in_both(write_config(f'<flow id="f" {TRIP} end="100" number="300"/>', end=100))
     assert here["vehicles"] == inside["vehicles"] == sumo_alone()[0] > 290
+
+
+def test_a_saved_state_brings_its_vehicles_and_its_time():
+    write_crossroads()
+    sumo_tool(
+        "sumo", "-c", write_config(), "--save-state.times=100", "--save-state.files=state.xml"
+    )
+    config = write_config(**{"load-state": "state.xml"})
+    (here, inside), (vehicles, travel_time) = in_both(config), sumo_alone()
+    assert here["vehicles"] == inside["vehicles"] == vehicles > 250
+    assert inside["travel_time"] == approx(travel_time, rel=0.01)
+    assert make_sim(config, {}).episode_seconds == 500
 
 
 def test_vehicles_out_of_order_drive_with_a_note():

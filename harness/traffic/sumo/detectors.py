@@ -1,11 +1,10 @@
-"""Matching SUMO's lanes to ours, and following what each of its vehicles loses on them."""
+"""Matching SUMO's lanes to ours."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fastcritic.kernels import TrafficState
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic.sightings import SEEN_LANE
 from fastcritic.sims import Traffic
@@ -48,44 +47,6 @@ def watch_lanes(ask: Ask, sim: Traffic, with_exits: bool = False) -> tuple[Array
     return records, {lane: own[0] for lane, own in lanes.items()}
 
 
-class Census:
-    """Charges each vehicle's loss of time to the group that it is on, and finds the longest."""
-
-    def __init__(self, state: TrafficState, lanes: Array) -> None:
-        self._state, self._lanes, groups = state, lanes, state.network.groups
-        self._places = groups["block"].astype(int), groups["column"].astype(int)
-        self._tracks, self._known = np.zeros((3, 0)), 0
-        """By vehicle: its road, its loss of time when it entered that, and its loss so far."""
-
-    def take(self, counted: bytes, waits: list[float]) -> None:
-        """Take each vehicle's number, lane and loss, and how long the new ones waited to start."""
-        vehicle, lane, loss = unpacked(counted)
-        group, road, network = (
-            self._lanes["group"][lane],
-            self._lanes["road"][lane],
-            self._state.network,
-        )
-        self._tracks = with_room(self._tracks, self._known + len(waits))
-        roads, at_entry, so_far = self._tracks
-        if waits:
-            new = slice(self._known, self._known + len(waits))
-            roads[new], at_entry[new] = road[vehicle >= self._known], np.negative(waits)
-            self._known += len(waits)
-        before = so_far[vehicle]
-        entry = at_entry[vehicle] = np.where(roads[vehicle] == road, at_entry[vehicle], before)
-        roads[vehicle], so_far[vehicle] = road, loss
-
-        lost = np.bincount(group, loss - before, len(network.groups) + 1)
-        network.chains["delay"][self._places] += lost[:-1]
-        longest = self._state.totals["longest_wait"]
-        longest[0] = (loss - entry)[group < network.approaches].max(initial=longest[0])
-
-
-def unpacked(counted: bytes) -> tuple[Array, Array, Array]:
-    vehicle, lane, loss = np.frombuffer(counted).reshape(3, -1)
-    return vehicle.astype(int), lane.astype(int), loss
-
-
-def with_room(table: Array, columns: int) -> Array:
-    """Return a table, widened with zeros if it has fewer columns."""
-    return table if table.shape[1] >= columns else np.pad(table, ((0, 0), (0, columns)))
+def with_room(records: Array, count: int) -> Array:
+    """Return these records, followed by blank ones if they are fewer than `count`."""
+    return records if len(records) >= count else np.append(records, np.zeros(count, records.dtype))

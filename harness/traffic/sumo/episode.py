@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcritic.core.scoring import Saved
-from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic.flow import CENSUS_SECONDS
 from fastcritic.learners import Learner
 from fastcritic.learners.controllers import SumoActuated
@@ -18,8 +17,7 @@ from fastcritic.sims.traffic.sumo.accounts import RoadCount, Shown, Trip
 from fastcritic.sims.traffic.sumo.config import Config
 from fastcritic.sims.traffic.sumo.launch import Launch
 from fastcritic.sims.traffic.sumo.process import Sumo, sumo_process
-from fastcritic.sims.traffic.sumo.worker import Changes
-from fastcritic.traffic.sumo.detectors import Census
+from fastcritic.sims.traffic.sumo.worker import Agenda
 from fastcritic.traffic.sumo.lights import breaches
 from fastcritic.traffic.sumo.outputs import copy_trips
 from fastcritic.traffic.sumo.pilot import Pilot
@@ -30,6 +28,8 @@ STUCK_SECONDS = 300
 """A vehicle that has stood for this long is locked up. SUMO alone would teleport it."""
 
 _SUMO_DEFAULT_SEED, _SEED_STRIDE = 23423, 10_007
+# SUMO never runs on for longer than this unasked, so that Ctrl-C is heard.
+_MOST_AHEAD = 30
 
 
 class Episode(NamedTuple):
@@ -68,7 +68,7 @@ def play(episode: Episode, config: Config, prefix: str | None) -> Generator[None
         lanes = pilot.watch(sumo.ask, episode.details)
         tracing = episode.traced, episode.trace_every
         survey = Survey(sumo.ask, sim, lanes, *tracing) if episode.details else None
-        reward = yield from _drive(sim, pilot, sumo, lanes, survey, config.begin)
+        reward = yield from _drive(sim, pilot, sumo, survey, config.begin)
 
         stuck, waiting = _stuck(sumo), sumo.call("simulation.getPendingVehicles")
         origins = {name: route[0] for name, route in sumo.each("vehicle.getRoute", waiting).items()}
@@ -80,7 +80,7 @@ def play(episode: Episode, config: Config, prefix: str | None) -> Generator[None
             copy_trips(config, launch, prefix)
 
     _charge_waits(sim, pilot, trips, origins)
-    reward += pilot.tell(sim.episode_seconds, lanes, None)
+    reward += pilot.tell(sim.episode_seconds, None)
     _take_totals(sim, pilot, trips, counts)
     logs = {name: [(change.time, change.state) for change in own] for name, own in shown.items()}
     broken = list(breaches(sim, logs))
@@ -113,31 +113,29 @@ def _start(episode: Episode, config: Config, sumo: Sumo, prefix: str | None) -> 
 
 
 def _drive(
-    sim: Traffic, pilot: Pilot, sumo: Sumo, lanes: Array, survey: Survey | None, begin: float
+    sim: Traffic, pilot: Pilot, sumo: Sumo, survey: Survey | None, begin: float
 ) -> Generator[None, None, float]:
-    """Return the sum of the rewards. SUMO is asked to catch up only when we need to look."""
-    census, reward, end, interval = (
-        Census(pilot.state, lanes),
-        0.0,
-        sim.episode_seconds,
-        sim.interval,
-    )
-    changes: Changes = []
+    """Return the sum of the rewards. We run ahead, and SUMO catches up when we need to look."""
+    reward, end, interval = 0.0, sim.episode_seconds, sim.interval
+    agenda: Agenda = []
     for now in range(1, end + 1):
         if states := pilot.act(now - 1):
-            changes.append((begin + now - 1, states))
+            agenda.append((begin + now - 1, states))
         is_decision, is_census = now % interval == 0, now % CENSUS_SECONDS == 0 or now == end
-        wanted, seen = (is_decision and pilot.watches, is_census, survey is not None), None
-        if any(wanted):
-            seen, counted, surveyed = sumo.ask("advance", changes, begin + now, *wanted)
-            changes = []
-            if counted:
-                census.take(*counted)
+        is_sighting, seen = is_decision and pilot.watches, None
+        if is_sighting or survey or now % _MOST_AHEAD == 0 or now == end:
+            wanted = is_sighting, is_census, survey is not None
+            censuses, seen, counted, surveyed = sumo.ask("advance", agenda, begin + now, *wanted)
+            agenda = []
+            for census in (*censuses, counted) if counted else censuses:
+                pilot.count(*census)
             if survey:
                 survey.take(now, *counted, *surveyed)
             yield
+        elif is_census:
+            agenda.append((begin + now, None))
         if is_decision and pilot.controls:
-            reward += pilot.tell(now, lanes, seen)
+            reward += pilot.tell(now, seen)
     return reward
 
 

@@ -4,8 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
 from fastcritic.kernels import TrafficState
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.roads.changes import Change, timed
@@ -20,16 +18,18 @@ class Lights:
         self._signals = list(sim.signalling.controlled_in_sumo.items())
         self._designs = [sumo.design(sim.clearance) for _, sumo in self._signals]
         self._phases = state.signals["phase"][: len(self._signals)]
-        self._before = self._phases.copy()
+        self._before = self._phases.tolist()
         self._due: defaultdict[int, dict[str, str]] = defaultdict(dict)
         for n, design in enumerate(self._designs):
             self._schedule(n, design.opening_among(state.signals["phases"][n])[1], 0)
 
     def show(self, now: int) -> dict[str, str]:
         """Return the states that start in this second, once the agents have been obeyed."""
-        for n in np.flatnonzero(self._phases != self._before).tolist():
-            self._schedule(n, self._designs[n].changes[self._before[n], self._phases[n]], now)
-            self._before[n] = self._phases[n]
+        if (phases := self._phases.tolist()) != self._before:
+            for n, (old, new) in enumerate(zip(self._before, phases, strict=True)):
+                if old != new:
+                    self._schedule(n, self._designs[n].changes[old, new], now)
+            self._before = phases
         return self._due.pop(now, {})
 
     def _schedule(self, n: int, change: Change, now: int) -> None:

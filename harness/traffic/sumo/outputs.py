@@ -57,6 +57,6 @@ def copy_trips(config: Config, launch: Launch, prefix: str) -> None:
 
 
 def _is_taken(file: Path, prefix: str) -> bool:
-    """A suffix, the time or a vehicle's name may follow the first part of an output's name."""
+    """The time or a vehicle's name may follow the first part of an output's name."""
     stem = re.split(r"(?<=.)\.|\$\{", file.name)[0]
     return any(file.parent.glob(glob.escape(prefix + stem) + "*"))

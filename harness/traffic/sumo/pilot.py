@@ -10,11 +10,11 @@ import numpy as np
 from fastcritic import kernels
 from fastcritic.core.scoring import Saved
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.traffic.sightings import SEEN_LANE, sight_vehicles
+from fastcritic.kernels.traffic.sightings import SEEN_LANE, TRACK, count_losses, sight_vehicles
 from fastcritic.kernels.traffic.simulator import obey_agents
 from fastcritic.learners import Learner
 from fastcritic.sims import Traffic
-from fastcritic.traffic.sumo.detectors import Ask, watch_lanes
+from fastcritic.traffic.sumo.detectors import Ask, watch_lanes, with_room
 from fastcritic.traffic.sumo.lights import Lights
 from fastcritic.traffic.sumo.loops import StopLines
 
@@ -33,11 +33,13 @@ class Pilot:
         """Whether its decisions depend on the vehicles."""
         self._interval, self._figures = sim.interval, np.zeros(len(sim.metrics))
         rng, pair = kernels.seed_rng(0), (self.state, exchange)
+        self._lanes, self._tracks = np.zeros(0, SEEN_LANE), np.zeros(0, TRACK)
+        sample = np.frombuffer(b"")
         with _COMPILING:
             _compiled(kernels.reset, pair, rng)(rng)
-            self._sight = _compiled(
-                sight_vehicles, pair, np.zeros(0, SEEN_LANE), np.frombuffer(b""), 0
-            )
+            self._sight = _compiled(sight_vehicles, pair, self._lanes, sample, 0)
+            accounts = self.state.network, self.state.totals
+            self._count = _compiled(count_losses, accounts, self._lanes, self._tracks, sample, 0)
             self._summarise = _compiled(kernels.summarise, (self.state, self._figures))
             if self.controls:
                 acting = learner.fitted(sim).build(sim.spaces, saved), exchange, rng
@@ -49,20 +51,27 @@ class Pilot:
 
     def watch(self, ask: Ask, with_exits: bool = False) -> Array:
         """Set the detectors up in a SUMO that has started, and return its `SEEN_LANE` records."""
-        lanes, groups = watch_lanes(ask, self._sim, with_exits)
+        self._lanes, groups = watch_lanes(ask, self._sim, with_exits)
         if self._sim.sensors == "loops":
             self._stop_lines = StopLines(ask, groups)
-        return lanes
+        return self._lanes
 
-    def tell(self, now: int, lanes: Array, sightings: bytes | None) -> float:
+    def count(self, census: bytes, present: int, known: int) -> None:
+        """Take a census of the vehicles that are `present`, out of those `known` so far."""
+        self._tracks = with_room(self._tracks, known)
+        self._count(self._lanes, self._tracks, np.frombuffer(census), present)
+
+    def tell(self, now: int, sightings: bytes | None) -> float:
         """Bring the agents up to this second, and return their rewards since the last time."""
         if self._stop_lines and sightings is not None:
             self._stop_lines.count(self.state.network.groups)
-        return self._sight(lanes, np.frombuffer(sightings or b""), now)
+        return self._sight(self._lanes, np.frombuffer(sightings or b""), now)
 
     def act(self, now: int) -> dict[str, str]:
         """Decide, if that is due, and return the states that signals change to in this second."""
-        if self.controls and now % self._interval == 0:
+        if not self.controls:
+            return {}
+        if now % self._interval == 0:
             self._decide(now == 0)
             self._obey()
         return self._lights.show(now)

@@ -8,7 +8,7 @@ import numpy as np
 from fastcritic.kernels.compiler.jit import Array, record
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.sumo.accounts import RoadCount
-from fastcritic.traffic.sumo.detectors import Ask, unpacked, with_room
+from fastcritic.traffic.sumo.detectors import Ask, with_room
 
 SERVICE = record(f8="vehicles delay stops queue longest_queue")
 """Of the vehicles that came to a signal or a movement: their number, the sum of their delays and
@@ -21,6 +21,7 @@ TRACE = record(i4="time vehicle road", f4="to_go speed")
 REACH = 300
 """A vehicle counts for its next signal once it is on a lane that ends within so many metres."""
 _HALTING_SPEED = 0.1
+_TRACK = record(f8="loss", i8="movement", b1="stood")
 
 Ahead = list[tuple[str, int, float]]
 """Each signal on a vehicle's way, its link there, and the metres to that."""
@@ -59,8 +60,7 @@ class Survey:
         self._signal_of = np.array([0, *(self._signals.index(own[0]) + 1 for own in self._numbers)])
         self._by_movement = np.zeros(len(self._numbers) + 1, SERVICE)
         self._by_signal = np.zeros(len(self._signals) + 1, SERVICE)
-        self._tracks, self._known = np.zeros((3, 0)), 0
-        """By vehicle: its movement, its loss of time so far, and whether it stood."""
+        self._tracks = np.zeros(0, _TRACK)
         self._ahead: dict[int, list[int]] = {}
         """By vehicle: the movements that it is counted for or is about to pass."""
         if strays := sorted(set(traced) - set(sim.layout.roads)):
@@ -72,28 +72,27 @@ class Survey:
     def take(
         self,
         now: int,
-        counted: bytes,
-        waits: list[float],
+        census: bytes,
+        present: int,
+        known: int,
         places: bytes,
         ahead: Mapping[int, Ahead],
     ) -> None:
-        """Take `Census`'s sample, every position and speed, and the way of those on a new lane."""
-        (vehicle, lane, loss), (position, speed) = (
-            unpacked(counted),
-            np.frombuffer(places).reshape(2, -1),
-        )
+        """Take a census, every position and speed, and the way of the vehicles on a new lane."""
+        *indices, loss, waits = np.split(np.frombuffer(census), present * np.arange(1, 4))
+        vehicle, lane = (column.astype(int) for column in indices)
+        position, speed = np.frombuffer(places).reshape(2, -1)
         to_go = self._lanes["reach"][lane] - position
-        self._tracks = with_room(self._tracks, self._known + len(waits))
-        movements, so_far, stood = self._tracks
-        so_far[self._known : self._known + len(waits)] = np.negative(waits)
-        self._known += len(waits)
+        self._tracks = with_room(self._tracks, known)
+        movements, so_far, stood = (self._tracks[name] for name in ("movement", "loss", "stood"))
+        so_far[known - len(waits) : known] = -waits
         rest = dict(zip(vehicle.tolist(), to_go.tolist(), strict=True)) if ahead else {}
         for number, signals in ahead.items():
             movements[number] = self._follow(number, signals, max(rest[number], 0) + REACH)
 
-        movement, lost = movements[vehicle].astype(int), loss - so_far[vehicle]
+        movement, lost = movements[vehicle], loss - so_far[vehicle]
         stands = (speed < _HALTING_SPEED) & (lost > 0)  # A bus at its stop loses no time.
-        halts = stands & (stood[vehicle] == 0)
+        halts = stands & ~stood[vehicle]
         so_far[vehicle], stood[vehicle] = loss, stands
         for table, row in (
             (self._by_movement, movement),

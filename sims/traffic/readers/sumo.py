@@ -96,6 +96,8 @@ def _scenario_notes(
     driving = sum(not vehicle.trip.last_lane for vehicle in run.vehicles)
     if driving and run.seconds < seconds:
         notes.append(f"{driving:,} vehicles' routes are known only for the first {run.seconds:,} s")
+    if int(config.options.get("max-num-vehicles", -1)) >= 0:
+        notes.append("max-num-vehicles holds only in SUMO")
     if "load-state" in config.options:
         notes.append("the vehicles of its saved state start at the beginning of their roads")
     return notes

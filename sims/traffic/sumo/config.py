@@ -42,7 +42,8 @@ class Config:
         with blaming(path):
             if len(self.files("net-file")) != 1:
                 raise ValueError("it should name one net-file")
-            self.begin = time("begin", self.options.get("begin", "0"))
+            saved = [read_xml(state).get("time", "0") for state in self.files("load-state")]
+            self.begin = time("begin", self.options.get("begin", next(iter(saved), "0")))
             end = time("end", self.options.get("end", "-1"))
             if 0 <= end <= self.begin:
                 raise ValueError("it ends before it begins")
@@ -52,6 +53,8 @@ class Config:
         """Of every file that SUMO reads, in its order."""
         self.trees: dict[Path, Element] = {}
         """The content of those that name other files, or might hide vehicles."""
+        self.size = 0
+        """The bytes in all the XML files, unpacked."""
         self._includes: dict[Path, int] = {}
         """For each XML file, how many inclusions it leads to."""
         for option in (*XML_OPTIONS, *filter(_DATA_OPTION.fullmatch, self.options)):
@@ -123,6 +126,7 @@ class Config:
             return
         content = read_xml_bytes(file)
         self.digests[file], self._includes[file] = hashlib.sha256(content).hexdigest(), 0
+        self.size += len(content)
         if not _TELLTALE.search(content):
             return
         self.trees[file] = ElementTree.fromstring(content)
@@ -142,6 +146,7 @@ def _resolved(path: Path) -> dict[str, str]:
     with blaming(path), sumo_process(path.parent) as sumo:
         request = f"--configuration-file={path.name}", "--save-configuration=stdout"
         sumo.call("simulation.load", request)
+        sumo.check()
         saved = ElementTree.fromstring(sumo.output.read_bytes())
     return {
         element.tag: re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), value)

@@ -16,7 +16,7 @@ from fastcritic.sims.traffic.sumo.process import Sumo
 _DROPPED = re.compile(
     r"time-to-teleport.*|max-num-teleports|max-depart-delay|device\.tripinfo\..*|mesosim|random"
     r"|threads|device\.rerouting\.threads|remote-port|num-clients|language|save-(?!state).*"
-    r"|output\.format|output-prefix"
+    r"|output\.format|output-(pre|suf)fix"
 )
 _REPORTING = re.compile(
     r".*-output\..*|save-state\..*|output[-.].*|precision|human-readable-time|verbose"
@@ -68,8 +68,7 @@ class Launch:
 
     def written(self, output: str) -> Path:
         """Return the file of an option or a tag that we asked for, once SUMO has closed."""
-        (path,) = self._sumo.scratch.glob(f"{self._prefix}{output}*")  # It may have a suffix.
-        return path
+        return self._sumo.scratch / f"{self._prefix}{output}.xml"
 
     def start(self, options: Mapping[str, Any], additionals: Iterable[Path] = ()) -> None:
         config, ours = self._config, self._sumo.scratch / "ours.add.xml"
@@ -96,6 +95,8 @@ class Launch:
         classes = sumo.each("vehicletype.getVehicleClass", sumo.call("vehicletype.getIDList"))
         now = sumo.call("simulation.getTime")
         sumo.call("simulation.close")
+        # SUMO writes no list of persons if it had none.
+        self.trip_outputs = [own for own in self.trip_outputs if self.written(own).exists()]
         trips, walks = read_trips(map(self.written, self.trip_outputs), self._config.begin, now)
         return trips, side_scores(trips, walks, classes)
 

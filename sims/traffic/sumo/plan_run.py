@@ -30,12 +30,13 @@ from fastcritic.sims.traffic.sumo.process import Sumo, sumo_process
 
 RUN_OUT_SECONDS = 900
 """Without an end in the configuration, the last vehicle gets this long."""
-MOST_WAITING = 200_000
+MOST_WAITING = 100_000
 
 _FORMAT = 1
 # With an end, it is enough to follow the last vehicle for this long: some circle for ever.
 _LONGEST_TRIP = 3600
 _SLICE_SECONDS = 30
+_FREE_MEMORY, _MEMORY_PER_BYTE = 2 * 2**30, 50
 
 
 class VehicleType(NamedTuple):
@@ -123,6 +124,7 @@ def _key(config: Config) -> str:
 def _run(config: Config, unsorted: int) -> PlanRun:
     begin = config.begin
     with sumo_process(config.path.parent) as sumo:
+        sumo.ask("limit_memory", _FREE_MEMORY + _MEMORY_PER_BYTE * config.size)
         launch = Launch(config, sumo)
         launch.ask_for("vehroute-output", last_route=True, write_unfinished=True)
         launch.ask_for("stop-output", write_unfinished=True)

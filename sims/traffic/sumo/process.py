@@ -75,6 +75,14 @@ class Sumo:
         log = self.errors if self.errors.exists() else self._worker.log
         return log.read_text("utf-8", "replace")
 
+    def check(self, complaint: str = "") -> None:
+        """Raise SUMO's first errors. It does not stop for all of them, nor say what they were."""
+        errors = re.findall(r"^Error: (.*(?:\n .*)*)", self.messages(), re.MULTILINE)
+        if errors or complaint:
+            reasons = dict.fromkeys(" ".join(text.split()) for text in [*errors[:2], complaint])
+            reason = " ".join(text for text in reasons if text != "Process Error")
+            raise SumoError(f"SUMO stopped: {reason}".strip())
+
     def _exchange(self, message: bytes) -> Any:
         try:
             self._worker.send(message)
@@ -84,10 +92,7 @@ class Sumo:
             status = self._worker.process.wait()
             raise SumoError(f"SUMO crashed, with status {status}. {last_words}".strip()) from None
         if complaint is not None:
-            errors = re.findall(r"^Error: (.*(?:\n .*)*)", self.messages(), re.MULTILINE)
-            reasons = dict.fromkeys(" ".join(text.split()) for text in [*errors[:2], complaint])
-            reason = " ".join(text for text in reasons if text != "Process Error")
-            raise SumoError(f"SUMO stopped: {reason}")
+            self.check(complaint or "Process Error")
         return result
 
 

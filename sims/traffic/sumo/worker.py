@@ -4,6 +4,7 @@ SUMO repeats itself only in a process that has not run it before, so this one im
 and forks for each simulation. Requests and replies are pickles on standard input and output.
 """
 
+import contextlib
 import operator
 import os
 import pickle
@@ -19,7 +20,8 @@ _VEHICLE_GETTERS = (
     *("getTau", "getImperfection", "getSpeedFactor"),
 )
 
-Changes = list[tuple[float, dict[str, str]]]
+Agenda = list[tuple[float, dict[str, str] | None]]
+"""Times, each with the states that signals change to then, or else None for a census."""
 
 
 def _packed(*columns: Iterable[float]) -> bytes:
@@ -57,19 +59,22 @@ class Session:
         """Number these lanes from 1. Any other is lane 0."""
         self._lanes.update(zip(lanes, count(1)))
 
-    def advance(self, changes: Changes, until: float, *readings: bool) -> tuple[Any, ...]:
-        """Run on, making each change of the signals at its time, and then `read`."""
+    def advance(self, agenda: Agenda, until: float, *wanted: bool) -> tuple[Any, ...]:
+        """Go through the agenda and on. Return its censuses, and what `read` gives at the end."""
         step, show = self._sumo.simulationStep, self._sumo.trafficlight.setRedYellowGreenState
-        for time, states in changes:
+        censuses = []
+        for time, states in agenda:
             if time > self._sumo.simulation.getTime():
                 step(time)
-            for name, state in states.items():
+            if states is None:
+                censuses.append(self.read(False, True, False)[1])
+            for name, state in (states or {}).items():
                 show(name, state)
         step(until)
-        return self.read(*readings)
+        return censuses, *self.read(*wanted)
 
     def read(self, sightings: bool, census: bool, survey: bool) -> tuple[Any, ...]:
-        """Return what `sight_vehicles`, `Census` and `Sample` take, each only if it is wanted."""
+        """Return what `sight_vehicles`, `count_losses` and `Survey` take, each if it is wanted."""
         vehicle = self._sumo.vehicle
         names = vehicle.getIDList()
         on = list(map(vehicle.getLaneID, names))
@@ -77,16 +82,13 @@ class Session:
         seen = counted = surveyed = None
         if sightings:
             watched = list(compress(names, lanes))
-            seen = _packed(
-                filter(None, lanes),
-                map(vehicle.getLanePosition, watched),
-                map(vehicle.getSpeed, watched),
-            )
+            positions = map(vehicle.getLanePosition, watched)
+            seen = _packed(filter(None, lanes), positions, map(vehicle.getSpeed, watched))
         if census or survey:
             known, numbers = len(self._numbers), list(map(self._numbers.__getitem__, names))
             new = compress(names, map(operator.ge, numbers, repeat(known)))
-            rows = _packed(numbers, lanes, map(vehicle.getTimeLoss, names))
-            counted = rows, list(map(vehicle.getDepartDelay, new))
+            losses, waits = map(vehicle.getTimeLoss, names), map(vehicle.getDepartDelay, new)
+            counted = _packed(numbers, lanes, losses, waits), len(names), len(self._numbers)
         if survey:
             moved = map(operator.ne, on, map(self._lane_of.get, names))
             ahead = {
@@ -98,6 +100,13 @@ class Session:
             surveyed = places, ahead
         return seen, counted, surveyed
 
+    def limit_memory(self, most: int) -> None:
+        """A flow of a billion vehicles must fail here, and not bring the machine down."""
+        with contextlib.suppress(ImportError, ValueError):  # Not everywhere, nor past a lower one.
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_DATA, (most, most))
+
     def record(self, until: float, crossings: set[str], most: int) -> tuple[Any, int, int]:
         """Run on, noting each vehicle that sets off and when each crossing has someone on it.
 
@@ -106,6 +115,8 @@ class Session:
         """
         simulation, vehicle, person = self._sumo.simulation, self._sumo.vehicle, self._sumo.person
         latest = None
+        for name in set(vehicle.getIDList()) - self._vehicles.keys():  # Those of a saved state.
+            self._note(name)
         while (before := simulation.getTime()) < until:
             simulation.step()
             if int(simulation.getParameter("", "stats.vehicles.waiting")) > most:
