@@ -17,7 +17,7 @@ RANGES = "declared_ranges"
 def ranges_of(spaces: Spaces) -> Array:
     """Return a row of low and high for each input, and then for each continuous action."""
     lows, highs = (*spaces.low, *spaces.action_low), (*spaces.high, *spaces.action_high)
-    return np.column_stack([lows, highs]).astype(np.float64)
+    return np.array(list(zip(lows, highs, strict=True)), np.float64)
 
 
 def learned_spaces(spaces: Spaces, saved: Mapping[str, Array] | None) -> Spaces:

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from itertools import starmap
 
 import numpy as np
@@ -181,11 +181,14 @@ class SeedTrainer:
             rows["trajectories"] = [np.concatenate(rows["trajectories"])[:whole]]
         counts = self._done("episode"), self._steps, self._evaluations, self._recorded_steps
         position = Position(self._state(), *counts, self._best)
-        tables = checkpoint_tables(position, status, uses_best, since=self.position.episodes)
+        tables = checkpoint_tables(position, status, uses_best, earlier=self.position)
         self._hand_in(Entry(self._slot, tables | rows))
         self.position, self._saved_at = position, time.monotonic()
 
-    def _state(self) -> dict[str, Array]:
+    def _state(self) -> Mapping[str, Array]:
+        best = self._best
+        if best and best.episodes == self._done("episode") and not self._rollout.diverged:
+            return best.state
         return self._rollout.save() | {"rngs": self._rngs.copy()}
 
     def _save_on_stopping(self) -> None:

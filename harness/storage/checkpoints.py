@@ -31,16 +31,18 @@ class Position(NamedTuple):
 
 
 def checkpoint_tables(
-    position: Position, status: str, uses_best: bool = False, since: int = 0
+    position: Position, status: str, uses_best: bool = False, earlier: Position | None = None
 ) -> dict[str, list[Array]]:
-    """Return the part of an entry that replaces the seed's checkpoint at episode `since`."""
+    """Return the part of an entry that replaces the seed's `earlier` checkpoint, if it has one."""
     assert position.state is not None
     tables = {STATE + name: [rows] for name, rows in position.state.items()}
     if best := position.best:
         tables["choice"] = [np.array([(best.episodes, best.merit, uses_best)], CHOICE)]
-        if best.episodes >= since:
-            stop = 0 if is_last(best.episodes, position.episodes, status) else None
-            tables |= {BEST + name: [rows[:stop]] for name, rows in best.state.items()}
+        if not is_last(best.episodes, position.episodes, status):
+            if not earlier or best.episodes >= earlier.episodes:  # Or else it is stored already.
+                tables |= {BEST + name: [rows] for name, rows in best.state.items()}
+        elif earlier and earlier.best:
+            tables |= {BEST + name: [rows[:0]] for name, rows in best.state.items()}
     return tables | {"progress": [np.array([(status, position.episodes)], PROGRESS)]}
 
 

@@ -43,7 +43,9 @@ def merged(
                 columns["start"] = partial(_starts_in_file, dict(columns), firsts, plan.seed)
             group, rows = file.require_group(table.group), int(indexes[name].starts[-1])
             _lay_out(skeleton, group, table.widened(indexes[name].width or 0), plan, rows, columns)
-        for name in sorted(name for name in journal.tables if name.startswith((STATE, BEST))):
+        has_best = TableIndex(journal, f"{BEST}rngs", plan.seeds, None).starts[-1]
+        groups = (STATE, BEST) if has_best else STATE
+        for name in sorted(name for name in journal.tables if name.startswith(groups)):
             index, row = TableIndex(journal, name, plan.seeds, None), journal.row_type(name)
             kind, _, array = name.partition("/")
             file[f"{kind}/offsets/{array}"] = index.starts

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
@@ -47,6 +48,12 @@ def test_it_can_be_extended_and_keeps_what_it_had(name):
     assert_equal(longer.episodes["return"][0, :done], returns[:done])
     assert_equal(longer.recorded(), recorded)
     assert np.isfinite(longer.final["return"]).all()
+
+
+def test_a_users_dataset_makes_way_for_a_group_that_format_1_lacked():
+    with h5py.File("fuzzy.h5", "r+") as file:
+        file["last"] = [1, 2]
+    assert list(contents(fastcritic.resume("fuzzy.h5", episodes=21))["last_yours"]) == [1, 2]
 
 
 def test_an_interrupted_one_finishes_as_an_unbroken_one_does():
