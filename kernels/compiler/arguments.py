@@ -101,6 +101,20 @@ def index(count: Size, first: int = 0) -> Need:
     return Need("an integer", lambda kind: isinstance(kind, types.Integer | types.Omitted), fault)
 
 
+def indices(count: Size) -> Need:
+    """A contiguous array of integers from 0 up to, but not including, `count`."""
+    end_for = _by_name(count)
+
+    def suits(kind: Any) -> bool:
+        return _is_array(kind, 1) and kind.layout == "C" and isinstance(kind.dtype, types.Integer)
+
+    def fault(array: Any, arguments: Mapping[str, Any]) -> str | None:
+        end = end_for(arguments)
+        return None if ((array >= 0) & (array < end)).all() else f"are not all from 0 to {end - 1}"
+
+    return Need("a contiguous 1-D array of integers", suits, fault)
+
+
 def such_that(holds: Callable[..., Any], otherwise: str) -> Need:
     """Any other condition on the arguments, which `holds` takes by name."""
     test = _by_name(holds)

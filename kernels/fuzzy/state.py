@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Array, helper, record
-from ..core.protocol import Spaces
+from ..core.protocol import Sizes, Spaces
 from .rules import RuleBase
 
 FUZZY_METRICS = ("rules", "insertions", "merges")
@@ -69,6 +69,11 @@ class FuzzyState(NamedTuple):
     firing: Array
     """`new_firing` (agents, 3): φ NOW, Φ BEFORE, and the TRACE. A traced actor adds a trace for
     each output."""
+
+    @property
+    def sizes(self) -> Sizes:
+        outputs = self.rules.blocks.dtype["weight"].shape[0]
+        return Sizes(len(self.moments), self.scaling.shape[1], outputs, metrics=3)
 
 
 NOW, BEFORE, TRACE = range(3)

@@ -13,7 +13,7 @@ import numpy as np
 from ..compiler.jit import Array, f32, helper, rarely, record, subroutine
 from ..compiler.vectors import LANES, load, store
 from ..core.exploration import choose_continuous, choose_discrete, scale_inputs
-from ..core.protocol import Exchange, act, begin, finish, learn
+from ..core.protocol import Exchange, Sizes, act, begin, finish, learn
 from ..core.rng import normal, random_bits, uniform
 from ..core.scales import (
     KNEE,
@@ -88,6 +88,10 @@ class PpoState(NamedTuple):
     """The rows of one minibatch."""
     facts: Array
     work: DeepPass
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(len(self.moments), self.scaling.shape[1], self.draws.shape[1], metrics=2)
 
 
 @helper

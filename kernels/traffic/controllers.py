@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler.jit import Array, helper, kernel
-from ..core.protocol import Exchange, act
+from ..core.protocol import Exchange, Sizes, act
 from .views import (
     FIRST_MEASURE,
     GREEN_TIME,
@@ -75,6 +75,10 @@ class ControllerState(NamedTuple):
     """Actuated control keeps a green while this many vehicles are near."""
     weight: float
     """How many stopped vehicles a near, moving one counts as."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(len(self.phases), FIRST_MEASURE)
 
 
 @helper

@@ -5,10 +5,11 @@ of like length lie side by side in the columns of a block, with their stop lines
 Amounts are in vehicles and rates in vehicles per second.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from ..compiler.arguments import indices, records, vectors
 from ..compiler.jit import Array, Record, f32, helper, kernel, record, trailing_zeros
 from ..compiler.short_loops import each
 from ..compiler.vectors import (
@@ -181,7 +182,11 @@ def _offer(network: Network, group: Record, until: float, roads: int) -> int:
 
 
 @kernel
-def ration(movements: Array, feeders: Array, supply: float) -> None:
+def ration(
+    movements: Annotated[Array, records("Traffic.build", "priority")],
+    feeders: Annotated[Array, indices(lambda movements: len(movements))],
+    supply: float,
+) -> None:
     """Cut the `flow` of the movements listed in `feeders` until they add up to `supply`.
 
     Each gets supply in proportion to its `priority`, and what one cannot use goes to the others
@@ -319,7 +324,10 @@ def _admit(chains: Record) -> Vector:
 
 
 @kernel
-def move_cells(cells: Array, chains: Record) -> None:
+def move_cells(
+    cells: Annotated[Array, vectors(lambda chains: (chains["first_row"] + chains["rows"]) * LANES)],
+    chains: Record,
+) -> None:
     """Move a block's flows one cell on, all from the old state, after `cross_junctions`."""
     first = chains.first_row
     cell = load(cells, first)

@@ -7,7 +7,8 @@ import numpy as np
 from ..compiler.jit import Array, f32, helper, kernel
 from ..compiler.short_loops import each
 from ..compiler.vectors import broadcast, load, store, total
-from ..core.protocol import RUNNING, TRUNCATED, Exchange, reset, step, summarise
+from ..core.protocol import RUNNING, TRUNCATED, Exchange, Sizes, reset, step, summarise
+from ..core.rng import Rng
 from .ctm import Network
 from .detectors import Detectors, gather, look_ahead
 from .fleet import Fleet
@@ -19,6 +20,7 @@ from .signals import Control, request_phase, restart
 from .stages import run_stages
 from .views import (
     CLOCK_VIEW,
+    FIRST_MEASURE,
     PHASES_VIEW,
     RELATIVE_VIEW,
     SWITCH,
@@ -57,9 +59,14 @@ class TrafficState(NamedTuple):
     interval: int
     view_kind: int
 
+    @property
+    def sizes(self) -> Sizes:
+        """What every view needs. The larger ones need more inputs."""
+        return Sizes(1, FIRST_MEASURE, metrics=len(TRAFFIC_METRICS))
+
 
 @kernel
-def simulate_second(sim: TrafficState, rng: Array) -> None:
+def simulate_second(sim: TrafficState, rng: Rng) -> None:
     """Advance the network by one second, with the signals as they stand."""
     totals = sim.totals[0]
     run_stages(sim.flow, sim.network, sim.control.staging, sim.signals, totals.time)

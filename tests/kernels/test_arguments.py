@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numba import njit
 
-from fastcritic import HLADP, CartPole, MountainCar, kernels as k
+from fastcritic import HLADP, PPO, CartPole, FuzzyActorCritic, MountainCar, kernels as k
+from fastcritic.kernels.traffic.ctm import MOVEMENT
 
 MLP, RULES, CHAIN = k.new_mlp(20, 3, 2), k.new_rules(40, 2, 3), k.new_mlp(4, 4, 1, 2)
 NET, RNG, CAR = k.new_deep_net(3, 2, 8, 2), k.seed_rng(0), MountainCar().spaces
@@ -51,6 +52,9 @@ X, HIDDEN, OUTPUTS = zeros(3), zeros(32), zeros(2)
         (k.normal, (RNG[:2],), "rng has 2 entries, and needs 4"),
         (k.squash, (X,), "z is a 1-D float32 array, not a number"),
         (k.reset, (CartPole().build(), k.new_exchange(CAR), RNG), "exchange is too small"),
+        (k.ration, (np.zeros(2, MOVEMENT), np.arange(3), 1.0), "feeders are not all from 0 to 1"),
+        (k.act, (PPO().build(CartPole().spaces), k.new_exchange(CAR), RNG, True), "too small"),
+        (k.finish, (FuzzyActorCritic().build(CAR), np.zeros(2)), "2 entries, and needs 3"),
         (k.finish, (HLADP().build(CAR), np.zeros(1)), "metrics has 1 entries, and needs 4"),
     ],
 )
