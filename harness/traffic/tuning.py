@@ -27,6 +27,8 @@ def tune(sim: Traffic, controller: Controller, threads: int) -> dict[str, Any]:
     """Return the settings with the least delay. Those that the user gave stay as they are."""
     if isinstance(controller, GeneticPlan) and not controller.greens:
         return _search_plans(sim, controller, threads)
+    if not sim.signalling.controlled:
+        return {}
     given = controller.model_fields_set | {f"sim.{name}" for name in sim.model_fields_set}
     grid = {name: values for name, values in controller.grid.items() if name not in given}
     if "sim.interval" in grid:

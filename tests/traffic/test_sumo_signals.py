@@ -87,3 +87,23 @@ def test_loops_control_about_as_well_in_sumo_as_seeing_every_vehicle():
     seeing, counting = score("vehicles"), score("loops")
     assert seeing["delay"] != counting["delay"] == approx(seeing["delay"], rel=0.25)
     assert seeing["breaches"] == counting["breaches"] == 0
+
+
+def test_a_nema_signal_from_netconvert_is_left_and_runs_about_as_in_sumo():
+    write_crossroads("--tls.default-type", "NEMA")
+    here, inside = (
+        fastcritic.evaluate(write_config(), controller="max-pressure", engine=engine)
+        for engine in ("ctm", "sumo")
+    )
+    assert "1 of 1 signals keep to their own programmes" in inside.notes
+    assert here.runs[0]["delay"] == approx(inside.runs[0]["delay"], rel=0.3)
+
+
+def test_control_takes_over_from_the_stage_of_a_saved_state():
+    write_crossroads("--tls.default-type", "actuated")
+    # By then its first green has ended early, though by its duration it would still show.
+    sumo_tool(
+        "sumo", "-c", write_config(end=12), "--save-state.times=11", "--save-state.files=s.xml"
+    )
+    sumo = make_sim(write_config(begin=11, **{"load-state": "s.xml"}), {}).layout.signals["c"].sumo
+    assert sumo.design().first == 1

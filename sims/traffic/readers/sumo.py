@@ -46,6 +46,8 @@ def read_sumo(path: Path) -> dict[str, Any]:
     _check_length(path, seconds)
     network, additionals = SumoNetwork(config.net), config.additional_roots()
     programmes = read_programmes([(config.net, network.programmes), *additionals], config.begin)
+    for name in programmes.keys() & run.shown.keys() if "load-state" in config.options else ():
+        programmes[name] = programmes[name]._replace(saved_stage=run.shown[name][0].phase)
     notes = demand_notes(run) + _scenario_notes(config, run, seconds, additionals)
     kinds, vehicle = fleet(run.vehicles)
 

@@ -30,7 +30,7 @@ class _Reader(xml.sax.ContentHandler):
         self.options: dict[tuple[str, str], dict[str, str]] = {}
 
     def startElement(self, name: str, attrs: Any) -> None:
-        if name in ("tlLogic", "phase"):
+        if name in ("tlLogic", "phase", "param"):
             self.programmes.start(name, dict(attrs))
         try:
             self.sumolib.startElement(name, attrs)
@@ -47,7 +47,7 @@ class _Reader(xml.sax.ContentHandler):
             raise ValueError(f"<{name}> {which!r}: {cause}") from None
 
     def endElement(self, name: str) -> None:
-        if name in ("tlLogic", "phase"):
+        if name in ("tlLogic", "phase", "param"):
             self.programmes.end(name)
         self.sumolib.endElement(name)
 

@@ -37,6 +37,8 @@ class Programme(NamedTuple):
     """None starts the cycle with the simulation."""
     switches: tuple[tuple[float, "Programme"], ...] = ()
     """When a `WAUT` brings in which programme."""
+    saved_stage: int | None = None
+    """The stage that a saved state starts it in."""
 
     @property
     def is_actuated(self) -> bool:

@@ -151,6 +151,8 @@ def _position(programme: Programme, now: float, begin: float) -> tuple[int, floa
     position, stage = round(1000 * since) % max(sum(lengths), 1), 0
     while stage + 1 < len(lengths) and position >= lengths[stage]:
         position, stage = position - lengths[stage], stage + 1
+    if programme.saved_stage in set(range(len(lengths))) - {stage}:
+        stage, position = programme.saved_stage or 0, 0
     return stage, (lengths[stage] - position) / 1000
 
 
