@@ -10,7 +10,7 @@ from fastcritic.kernels.traffic.signals import MAX_PHASES
 from fastcritic.sims.traffic.readers.city import Signal
 from fastcritic.sims.traffic.readers.sumo_phases import find_cycle, find_phases
 from fastcritic.sims.traffic.readers.sumo_programmes import OFF, Programme, SumoPhase
-from fastcritic.sims.traffic.readers.sumo_xml import time
+from fastcritic.sims.traffic.readers.sumo_xml import number, time
 from fastcritic.sims.traffic.roads import signal as described
 from fastcritic.sims.traffic.roads.changes import seconds_of
 from fastcritic.sims.traffic.roads.elements import LONGEST_RUN, Turn
@@ -173,6 +173,8 @@ def _own_running(
         left = stages[first + stage]["seconds"] if one.is_actuated else min(left, LONGEST_RUN)
         cues.append({"at": at - begin, "stage": first + stage, "seconds": left})
     gap = time("max-gap", programme.parameter("max-gap", "3"))
+    if programme.kind == "NEMA":
+        gap = max(number(phase, "vehext", 2) for phase in programme.logic.iter("phase"))
     return {"programme": stages, "cues": cues, "max_gap": min(max(gap, 0.1), 60)}
 
 
