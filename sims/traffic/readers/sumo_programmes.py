@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from fastcritic.sims.files import blaming
 from fastcritic.sims.traffic.readers.sumo_xml import number, time, title
 from fastcritic.sims.traffic.roads.elements import LONGEST_RUN
-from fastcritic.sims.traffic.roads.safety import GREEN, RIGHT_OF_WAY
+from fastcritic.sims.traffic.roads.safety import RIGHT_OF_WAY, greens
 
 OFF = "off"
 _MOST_SWITCHES = 1000
@@ -111,40 +111,39 @@ def _stage(phase: Element, usual_next: int, kind: str) -> SumoPhase:
 
 def _rings(programme: Programme, stages: list[SumoPhase]) -> list[SumoPhase]:
     """Stand in for a NEMA controller with stages in which its two rings change together."""
-    phases = programme.logic.findall("phase")
-    numbers = {phase.get("name", ""): n for n, phase in enumerate(phases)}
-    rings = [programme.parameter(ring, "").replace(",", " ").split() for ring in ("ring1", "ring2")]
-    # A ring that lacks a phase goes on with its other one on that side of the barrier.
-    filled = [
-        [name if name in numbers else [*ring, ""][n ^ 1] for n, name in enumerate(ring)]
-        for ring in rings
-    ]
-    pairs = (
-        [numbers[name] for name in pair if name in numbers] for pair in zip(*filled, strict=False)
-    )
-    groups = [group for group, _ in itertools.groupby(filter(None, pairs))]
-    states = [
-        "".join(
-            max(own, key=RIGHT_OF_WAY.__getitem__)
-            for own in zip(*(stages[n].state for n in group), strict=True)
-        )
-        for group in groups
-    ]
+    phases, pairs = programme.logic.findall("phase"), _concurrent(programme)
+    states = [_together(stages[n].state for n in pair) for pair in pairs]
     made: list[tuple[str, float, float]] = []
-    for group, state, then in zip(groups, states, [*states[1:], *states[:1]], strict=True):
-        least = max(stages[n].min_dur or 1 for n in group)
-        made.append((state, least, max(least, *(stages[n].max_dur or 0 for n in group))))
+    for pair, state, then in zip(pairs, states, [*states[1:], *states[:1]], strict=True):
+        least = max(stages[n].min_dur or 1 for n in pair)
+        made.append((state, least, max(least, *(stages[n].max_dur or 0 for n in pair))))
+        ending = greens(state) - greens(then)
         for key, letter in ("yellow", "y"), ("red", "r"):
-            pairs_of_letters = zip(state, then, strict=True)
-            ending = "".join(
-                letter if a in GREEN and b not in GREEN else a for a, b in pairs_of_letters
-            )
-            if seconds := max(number(phases[n], key, 0) for n in group):
-                made.append((ending, seconds, seconds))
+            if seconds := max(number(phases[n], key, 0) for n in pair):
+                shown = "".join(letter if n in ending else own for n, own in enumerate(state))
+                made.append((shown, seconds, seconds))
     return [
         SumoPhase(state, least, least, most, [(n + 1) % len(made)])
         for n, (state, least, most) in enumerate(made)
     ] or stages
+
+
+def _concurrent(programme: Programme) -> list[list[int]]:
+    """Return the phases that a NEMA controller's rings show side by side, in their order."""
+    numbers = {phase.get("name"): n for n, phase in enumerate(programme.logic.iter("phase"))}
+    rings = []
+    for key in "ring1", "ring2":
+        ring = [
+            numbers.get(name) for name in programme.parameter(key, "").replace(",", " ").split()
+        ]
+        # A ring that lacks a phase goes on with its other one on that side of the barrier.
+        rings.append([[*ring, None][n ^ 1] if own is None else own for n, own in enumerate(ring)])
+    pairs = ([n for n in pair if n is not None] for pair in itertools.zip_longest(*rings))
+    return [pair for pair, _ in itertools.groupby(filter(None, pairs))]
+
+
+def _together(states: Iterable[str]) -> str:
+    return "".join(max(own, key=RIGHT_OF_WAY.__getitem__) for own in zip(*states, strict=True))
 
 
 def _switches(waut: Element, begin: float) -> Iterator[tuple[float, str]]:

@@ -98,10 +98,8 @@ def make_controls(scenario: Scenario, terms: Terms) -> Controls:
         tables.cues.append((np.inf, 0, 0))
 
     phases = np.zeros(signals["phases"].sum(), PHASE_TIMES)
-    for field, parts in zip(
-        ("min_green", "approach", "hold"), [*zip(*times.values(), strict=True)][1:], strict=True
-    ):
-        phases[field] = np.concatenate(parts)
+    for field, name in ("min_green", "min_greens"), ("approach", "approaches"), ("hold", "holds"):
+        phases[field] = np.concatenate([getattr(own, name) for own in times.values()])
     set_ranges(signals, "wait", [len(waits) for waits in phasing.waits])
     waits = np.array([(*wait, np.inf) for own in phasing.waits for wait in own], WAIT)
     control = Control(phases, np.array(changes, CHANGE), waits, tables.staging())
@@ -163,10 +161,8 @@ def _add_programme(
     groups: Array,
 ) -> int:
     """Add the stages and cues of a signal's own programme or plan, and return its first stage."""
-    stages, first = (
-        junction.programme or _as_programme(scenario, name, junction),
-        len(tables.stages),
-    )
+    stages = junction.programme or _as_programme(scenario, name, junction)
+    first = len(tables.stages)
     bypassing = scenario.turns_named(name, junction.always_green)
     bypassing |= {turn for turn in turns if turn[1] == OUTSIDE}
     following = [stage.next or [(n + 1) % len(stages)] for n, stage in enumerate(stages)]
@@ -178,9 +174,8 @@ def _add_programme(
             np.array([turn in own for turn in turns]) for own in (green, calls, bypassing)
         )
         # A detector cannot tell a lane's turns apart, so it serves only if all of them call.
-        is_watched = np.isin(groups, groups[is_call]) & ~np.isin(
-            groups, groups[~is_call & ~is_free]
-        )
+        doubtful = groups[~is_call & ~is_free]
+        is_watched = np.isin(groups, np.setdiff1d(groups[is_call], doubtful))
         lights.append(np.where(is_watched & (is_green | is_free), WATCHED, is_green | is_free))
     for n, stage in enumerate(stages):
         goal = n

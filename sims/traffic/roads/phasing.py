@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Mapping
-from itertools import chain, zip_longest
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,16 +53,7 @@ def make_phasing(scenario: Scenario, most_phases: int | None, left: frozenset[st
             green |= {turn: green.get(turn, 0) | 1 << bit for turn in phase}
             served.append(sorted(m for turn in phase for m in numbers[turn]))
         green |= dict.fromkeys(always, _ALWAYS_GREEN)
-        # Crossings, and bus, tram and cycle lanes, wait like turns, though no traffic is in them.
-        links = (
-            [greens(state) for state in junction.sumo.states[: len(phases)]]
-            if junction.sumo
-            else []
-        )
-        waiting: list[set[Any]] = [
-            phase | (own - set.intersection(*links) if own else set())
-            for phase, own in zip_longest(phases, links)
-        ]
+        waiting = _with_links(junction, phases)
         homes |= (own_homes := _homes(waiting))
         waits.append(sorted({(_bits(waiting, one), home) for one, home in own_homes.items()}))
 
@@ -76,6 +67,15 @@ def make_phasing(scenario: Scenario, most_phases: int | None, left: frozenset[st
         layout.network._replace(movements=movements), junctions, served, tributaries
     )
     return Phasing(junctions, movements, leads, detectors, served, waits)
+
+
+def _with_links(junction: Junction, phases: list[set[Turn]]) -> list[set[Any]]:
+    """Crossings, and bus, tram and cycle lanes, wait like turns, though no traffic is in them."""
+    if not junction.sumo:
+        return list(phases)
+    links = [greens(state) for state in junction.sumo.states[: len(phases)]]
+    always = set.intersection(*links)
+    return [{*turns, *(own - always)} for turns, own in zip(phases, links, strict=True)]
 
 
 def _bits(phases: list[set[Any]], member: Any) -> int:

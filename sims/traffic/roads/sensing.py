@@ -46,21 +46,20 @@ def find_neighbours(layout: Layout, phasing: Phasing, flows: Array, places: Arra
     groups, movements = layout.network.groups, phasing.movements
     signal_of = np.searchsorted(layout.group_ranges, movements["group"], side="right") - 1
     passing, room = flows[movements["group"]] * movements["share"], _room_per_second(layout)
-    ways = defaultdict[int, list[tuple[int, float, float]]](list)
-    """By movement: one at the other end of a way, the flow along it, and the `factor`."""
-    onward = defaultdict[int, list[tuple[int, float, float]]](list)
+    # By movement: one at the other end of a way, the flow along it, and the `factor`.
+    inward, onward = (defaultdict[int, list[tuple[int, float, float]]](list) for _ in range(2))
     for source in np.flatnonzero(signal_of < len(layout.signals)).tolist():
         for g, share, seconds in _next_signals(layout, movements["target"][source]):
             for target in range(groups["first_movement"][g], groups["end_movement"][g]):
                 part = share * movements["share"][target]
                 if signal_of[source] != signal_of[target]:
                     flow = passing[source] * part
-                    ways[target].append((source, flow, movements["share"][source] * part))
+                    inward[target].append((source, flow, movements["share"][source] * part))
                     onward[source].append((target, flow, 1 / max(seconds * room[g], 1)))
 
     records, starts, loads = [], [0], []
     for served in phasing.served:
-        for found, join in (ways, sum), (onward, max):
+        for found, join in (inward, sum), (onward, max):
             by_other = defaultdict(list)
             for other, *numbers in (way for m in served for way in found[m]):
                 by_other[other].append(numbers)
