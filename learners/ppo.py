@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -25,10 +25,24 @@ from fastcritic.learners.base import Learner, Ranges, action_bounds, input_scali
 from fastcritic.learners.ranges import learned_spaces
 
 _ROLES = "actor", "critic"
+_COUNTERS = "steps", "updates", "usual_value", "value_unit", *PPO_METRICS
 # A first policy that hardly depends on its inputs explores evenly.
 _HEAD_GAINS = 0.01, 1.0
+_FIRST_SLOPES, _FIRST_REACH = (0.4, 4.0), 1.2
 # However many agents fill a batch, advantages need a run of steps from each.
 _LEAST_STEPS = 32
+
+# More learning from each step, for when steps are slow or dear. It suits about a million.
+_FRUGAL = {
+    "units": 64,
+    "batch": 2048,
+    "epochs": 10,
+    "actor_rate": 0.001,
+    "critic_rate": 0.001,
+    "entropy": 0.05,
+    "roaming": 60_000.0,
+    "half_life": 250_000.0,
+}
 
 Layer = tuple[Array, Array]
 """Weights (inputs, outputs), and biases (outputs,)."""
@@ -38,6 +52,7 @@ class PPO(Learner):
     """A deep actor and critic, which learn from batches of steps by a clipped policy gradient."""
 
     name = "ppo"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"frugal": _FRUGAL}
     schedules = "half_life", "roaming"
 
     layers: int = Field(2, ge=1, le=16)
@@ -45,14 +60,14 @@ class PPO(Learner):
     units: int = Field(32, ge=1, le=1024)
     """Units in each hidden layer. They cost as much as the next multiple of 32."""
     running_scales: bool = True
-    """Scale inputs by their running mean and deviation, not by their declared ranges."""
+    """Scale each input by the part of its declared range in which it moves."""
 
-    gamma: float = Field(0.99, ge=0, le=1)
+    gamma: float = Field(0.9995, ge=0, le=1)
     """γ, the discount."""
+    first_gamma: float = Field(0.99, ge=0, le=1)
+    """If it is lower, the discount starts here, as a short horizon is easier, and rises to γ."""
     trace_decay: float = Field(0.95, ge=0, le=1)
     """λ of the advantages and of the critic's targets."""
-    value_memory: float = Field(8.0, ge=1, le=1e9)
-    """The critic's targets are standardised over about this many batches."""
 
     batch: int = Field(4096, ge=LANES, le=2**22)
     """Decisions between updates, counting every agent's. It holds at least 32 steps."""
@@ -69,24 +84,26 @@ class PPO(Learner):
     gradient_limit: float = Field(0.5, gt=0, le=1e9)
     """Each network's gradient is cut to this norm."""
 
-    entropy: float = Field(0.01, ge=0, le=1e3)
-    """The weight of the bonus for the policy's entropy."""
+    entropy: float = Field(0.12, ge=0, le=1e3)
+    """The weight of the bonus for the entropy of choices."""
+    noise_bonus: float = Field(0.02, ge=0, le=1e3)
+    """The same, for continuous actions."""
     noise: float = Field(0.6, ge=0.01, le=1.5)
     """The first deviation of a continuous action, in half ranges. It is learned from there."""
     excess_penalty: float = Field(0.1, ge=0, le=1e3)
     """Pulls a continuous output back from beyond its bounds, where noise would teach nothing."""
-    persistence: float = Field(0.0, ge=0, lt=1)
+    persistence: float = Field(0.9, ge=0, lt=1)
     """At first, the chance that a step explores with the last one's random numbers."""
     roaming: float = Field(300_000, ge=1, le=1e15)
     """The persistence falls evenly to 0 over this many decisions."""
 
-    half_life: float = Field(300_000, ge=1, le=1e15)
-    """The decision by which the rates and the entropy bonus are halfway to their ends."""
-    fade_power: float = Field(1.0, gt=0, le=16)
+    half_life: float = Field(1_200_000, ge=1, le=1e15)
+    """The decision by which the rates, the bonus and the discount are halfway to their ends."""
+    fade_power: float = Field(2.0, gt=0, le=16)
     """p: a setting that fades is scaled by end + (1 - end) / (1 + (decisions / half_life)^p)."""
-    rate_end: float = Field(0.0, ge=0, le=1e3)
+    rate_end: float = Field(0.005, ge=0, le=1e3)
     """The multiple of the rates that remains for ever."""
-    entropy_end: float = Field(1.0, ge=0, le=1e3)
+    entropy_end: float = Field(0.0, ge=0, le=1e3)
     """The multiple of the entropy bonus that remains for ever."""
 
     @model_validator(mode="after")
@@ -101,17 +118,17 @@ class PPO(Learner):
 
     def search_ranges(self, spaces: Spaces) -> Ranges:
         ranges: dict[str, tuple[float, float]] = {
-            "gamma": (0.9, 0.999),
+            "gamma": (0.9, 0.9998),
             "trace_decay": (0.6, 0.99),
             "batch": (512, 16_384),
             "clip": (0.08, 0.5),
             "actor_rate": (2e-4, 0.02),
             "critic_rate": (2e-4, 0.02),
-            "entropy": (2e-4, 0.1),
             "persistence": (0.2, 0.97),
             "half_life": (3e4, 3e7),
         }
-        return ranges | ({} if spaces.choices else {"noise": (0.15, 1.5)})
+        continuous = {"noise": (0.15, 1.5), "noise_bonus": (1e-3, 0.1)}
+        return ranges | ({"entropy": (2e-3, 0.5)} if spaces.choices else continuous)
 
     def allocate(self, spaces: Spaces, seed: int) -> PpoState:
         inputs, outputs, agents = spaces.inputs, spaces.outputs, spaces.agents
@@ -125,6 +142,7 @@ class PPO(Learner):
             nets=(actor, critic),
             scales=new_scales(spaces),
             scaling=input_scaling(spaces, KNEE),
+            fitted=input_scaling(spaces, KNEE),
             action_bounds=action_bounds(spaces),
             moments=aligned_zeros((agents, 2, columns)),
             draws=np.zeros((agents, outputs), np.float32),
@@ -138,11 +156,9 @@ class PPO(Learner):
             work=new_deep_pass(actor, self.minibatch),
         )
         for role, head_gain in zip(_ROLES, _HEAD_GAINS, strict=True):
-            gains = [1.0] * self.layers + [head_gain]
-            for (weights, _), gain in zip(self.matrices(state, role), gains, strict=True):
-                weights[:] = gain * _orthogonal(random, *weights.shape)
+            _start_weights(self.matrices(state, role), head_gain, random)
         _log_noise(actor)[:] = math.log(self.noise)
-        state.progress["persistence"] = self.persistence
+        state.progress["value_unit"] = 1
         return state
 
     def build(
@@ -186,7 +202,7 @@ class PPO(Learner):
 
     def _lasting(self, state: PpoState) -> dict[str, Array]:
         """Return views of all that outlasts a batch."""
-        arrays = {name: state.progress[name] for name in PROGRESS.names or () if name != "filled"}
+        arrays = {name: state.progress[name] for name in _COUNTERS}
         arrays |= {"scales": state.scales, "scaling": state.scaling, "shuffling": state.rng}
         for role, net in zip(_ROLES, state.nets, strict=True):
             for n, (weights, biases) in enumerate(self._layers(net, net.weights)):
@@ -201,6 +217,17 @@ def _log_noise(actor: DeepNet) -> Array:
 
 def _row_length(actor: DeepNet) -> int:
     return actor.inputs + TAKEN + actor.outputs + 1
+
+
+def _start_weights(layers: list[Layer], head_gain: float, random: np.random.Generator) -> None:
+    """Give the first layer gentle and sharp units, which turn all over the inputs' windows."""
+    for weights, _ in layers:
+        weights[:] = _orthogonal(random, *weights.shape)
+    (first, biases), (head, _) = layers[0], layers[-1]
+    slopes = np.geomspace(*_FIRST_SLOPES, len(biases))
+    first *= slopes / np.linalg.norm(first, axis=0)
+    biases[:] = slopes * random.uniform(-_FIRST_REACH, _FIRST_REACH, len(biases))
+    head *= head_gain
 
 
 def _orthogonal(random: np.random.Generator, rows: int, columns: int) -> Array:

@@ -2,7 +2,9 @@
 
 import math
 from typing import NamedTuple
+
 import numpy as np
+
 import fastcritic
 from fastcritic import kernels as k
 

@@ -2,8 +2,10 @@
 
 import math
 from typing import NamedTuple
+
 import numpy as np
 from numba import njit
+
 import fastcritic
 from fastcritic import kernels as k
 

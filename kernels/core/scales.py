@@ -1,6 +1,6 @@
 """Running scales, which let one set of settings suit inputs and rewards of any size.
 
-`scales` is float64 (inputs + 2, 5): a row for each input, then the rows REWARDS and TARGETS.
+`scales` is float64 (inputs + 2, 7): a row for each input, then the rows REWARDS and TARGETS.
 Tracking changes no action. A learner calls `fit_scaling` when it suits it to move its inputs.
 """
 
@@ -12,7 +12,7 @@ from ..compiler.jit import Array, Record, f32, helper, rarely
 from .exploration import shaped_reward
 from .protocol import Spaces
 
-MEAN, VARIANCE, COUNT, LOW, HIGH = range(5)
+MEAN, VARIANCE, FOURTH_MOMENT, COUNT, IS_GRADED, LOW, HIGH = range(7)
 REWARDS, TARGETS = -2, -1
 """The rewards as they come, and whatever the learner makes of them for its critic."""
 
@@ -22,13 +22,13 @@ KNEE = 2.0
 # The weight of step n grows as n³: wild early episodes are forgotten, and yet the scales settle.
 _RECENCY = 4.0
 _REWARD_MEMORY = 50_000
-# The deviation of an input stays between these shares of its declared range.
-_NARROWEST, _WIDEST = 1e-5, 0.25
+# An input's window reaches so many swings each way, and spans at least this share of its range.
+_SWINGS, _NARROWEST = 1.3, 1e-5
 
 
 def new_scales(spaces: Spaces) -> Array:
     """Allocate scales that have seen nothing, and so stand for the declared ranges."""
-    scales = np.zeros((spaces.inputs + 2, 5))
+    scales = np.zeros((spaces.inputs + 2, 7))
     scales[:REWARDS, LOW:] = np.array([spaces.low, spaces.high], np.float32).T
     scales[:REWARDS, MEAN] = scales[:REWARDS, LOW:].mean(axis=1)
     return scales
@@ -49,23 +49,29 @@ def track_inputs(scales: Array, observation: Array) -> None:
     for i in range(len(observation)):
         scale, value = scales[i], observation[i]
         reach = np.inf if is_first else scale[HIGH] - scale[LOW]
-        _follow(scale, min(max(value - scale[MEAN], -reach), reach), rate)
+        if value != scale[LOW] and value != scale[HIGH]:
+            scale[IS_GRADED] = 1
+        miss = min(max(value - scale[MEAN], -reach), reach)
+        _follow(scale, miss, rate)
+        scale[FOURTH_MOMENT] = (1 - rate) * (scale[FOURTH_MOMENT] + rate * (miss * miss) ** 2)
 
 
 @helper
 def fit_scaling(scales: Array, gain: float, scaling: Array) -> None:
-    """Fill `scaling` so that `scale_inputs` maps two deviations from the mean onto ±gain.
+    """Fill `scaling` so that `scale_inputs` maps the window in which each input moves onto ±gain.
 
-    A constant, or a flag that is only ever at the ends of its range, keeps its declared width.
+    The window never leaves the declared range, or a plant that runs away would drag it off the
+    states that matter. A constant, or a flag that is only ever at an end, is just centred.
     """
     for i in range(scaling.shape[1]):
         scale = scales[i]
-        span, variance = scale[HIGH] - scale[LOW], scale[VARIANCE]
-        # No other input with this mean and range varies as much as a flag.
-        is_flag = variance >= 0.99 * (scale[MEAN] - scale[LOW]) * (scale[HIGH] - scale[MEAN]) >= 0
-        share = _WIDEST if is_flag or variance == 0 else math.sqrt(variance) / span
-        scaling[0, i] = scale[MEAN]
-        scaling[1, i] = gain / (2 * span * min(max(share, _NARROWEST), _WIDEST))
+        centre, reach = scale[MEAN], (scale[HIGH] - scale[LOW]) / 2
+        if scale[IS_GRADED] and scale[VARIANCE] > 0:
+            # 1.7 deviations of a Gaussian, but time spent at a set point does not shrink it.
+            swing = math.sqrt(scale[FOURTH_MOMENT] / scale[VARIANCE])
+            reach = min(max(_SWINGS * swing, _NARROWEST * reach), reach)
+            centre = min(max(centre, scale[LOW] + reach), scale[HIGH] - reach)
+        scaling[0, i], scaling[1, i] = centre, gain / reach
 
 
 @helper

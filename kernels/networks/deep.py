@@ -182,6 +182,24 @@ def deep_backward(net: DeepNet, samples: Samples, work: Work) -> None:
         delta = below
 
 
+@helper
+def change_unit(net: DeepNet, i: int, ratio: float, shift: float) -> None:
+    """Keep the outputs as they are, given that input i was `ratio` · x + `shift` and is now x."""
+    weights, biases = net.weights[i], net.weights[net.inputs]
+    for block in range(len(biases) // LANES):
+        store(biases, block, load(biases, block) + shift * load(weights, block))
+        store(weights, block, ratio * load(weights, block))
+
+
+@helper
+def change_output(net: DeepNet, ratio: float, shift: float) -> None:
+    """Make the first output `ratio` times what it was, plus `shift`."""
+    weights, biases = net.weights[first_row(net, net.layers)], net.weights[bias_row(net)]
+    for block in range(len(weights) // LANES):
+        store(weights, block, ratio * load(weights, block))
+    biases[0] = ratio * biases[0] + shift
+
+
 @kernel
 def adam_step(net: DeepNet, rate: float, count: int, longest: float) -> None:
     """Take step number `count`, from 1, of Kingma and Ba's Adam (2015).

@@ -30,6 +30,8 @@ from .deep import (
     DeepNet,
     DeepPass,
     adam_step,
+    change_output,
+    change_unit,
     deep_backward,
     deep_forward,
     deep_predict,
@@ -38,25 +40,29 @@ from .deep import (
 from .matrices import transpose
 from .surrogate import (
     ADVANTAGE,
-    CHOSEN,
-    CLOSED,
     LOG_CHANCE,
-    OPEN,
-    TAKEN,
     TARGET,
     choice_gradient,
     gaussian_gradient,
+    sample_choice,
+    sample_gaussian,
     value_gradient,
 )
 
 PPO_METRICS = "critic_loss", "entropy"
-PROGRESS = record(i8="steps updates filled", f4="critic_loss entropy persistence")
+PROGRESS = record(
+    i8="steps updates filled", f4="critic_loss entropy persistence gamma usual_value value_unit"
+)
 """`steps` counts the rows of past batches, `filled` this one's, and `updates` Adam's steps."""
 
 ACTOR, CRITIC = range(2)
 NOW, BEFORE = range(2)
 
 _LEAST_LOG_NOISE, _MOST_LOG_NOISE = -5.0, 0.5
+# In batches. A plant that is being tamed cuts its costs by orders of magnitude in a few.
+_VALUE_MEMORY = 1.5
+# The critic's unit stays put while it is between these multiples of its targets' deviation.
+_LEAST_UNIT, _MOST_UNIT = 2 / 3, 3.0
 
 
 class PpoState(NamedTuple):
@@ -69,6 +75,8 @@ class PpoState(NamedTuple):
     """The ACTOR, whose free parameters are the logs of its noise, and the CRITIC."""
     scales: Array
     scaling: Array
+    fitted: Array
+    """The next `scaling`."""
     action_bounds: Array
     """float32 (2, outputs) for continuous actions, (2, 0) for discrete ones."""
     moments: Array
@@ -105,41 +113,26 @@ def _goes_on(learner: PpoState) -> int:
     return learner.nets[ACTOR].inputs + len(learner.facts)
 
 
+@helper
+def _faded(learner: PpoState, end: float) -> float:
+    settings = learner.settings[0]
+    return fade(learner.progress[0].steps / settings.half_life, settings.fade_power, end)
+
+
+@helper
+def _follow_schedules(learner: PpoState) -> None:
+    settings, progress = learner.settings[0], learner.progress[0]
+    progress.persistence = settings.persistence * max(1 - progress.steps / settings.roaming, 0)
+    shortfall = max(settings.gamma - settings.first_gamma, 0)
+    progress.gamma = settings.gamma - shortfall * _faded(learner, 0.0)
+
+
 @begin.register(PpoState)
 @helper
 def begin_ppo(learner: PpoState) -> None:
+    _follow_schedules(learner)
     for agent in range(len(learner.draws)):
         learner.draws[agent, 0] = np.nan
-
-
-@helper
-def _sample_choice(logits: Array, allowed: Array, draw: float, facts: Array) -> int:
-    """Return the choice at which the chances add up to `draw`. This overwrites the logits."""
-    highest, mass = f32(-np.inf), f32(0)
-    for k in range(len(allowed)):
-        highest = max(highest, logits[k] if allowed[k] else f32(-np.inf))
-    for k in range(len(allowed)):
-        logits[k] = math.exp(logits[k] - highest) if allowed[k] else f32(0)
-        mass += logits[k]
-        facts[TAKEN + k] = OPEN if allowed[k] else CLOSED
-    # As the draw is below 1, and the sums repeat those above, no closed choice can come up.
-    choice, below, point = 0, f32(0), draw * mass
-    for k in range(len(allowed) - 1):
-        below += logits[k]
-        choice += below <= point
-    facts[TAKEN + choice], facts[LOG_CHANCE] = CHOSEN, math.log(logits[choice] / mass)
-    return choice
-
-
-@helper
-def _sample_gaussian(means: Array, log_noise: Array, draws: Array, facts: Array) -> None:
-    """Add noise to the means."""
-    log_chance = f32(0)
-    for k in range(len(draws)):
-        means[k] += math.exp(log_noise.flat[k]) * draws[k]
-        facts[TAKEN + k] = means[k]
-        log_chance -= f32(0.5) * draws[k] * draws[k] + log_noise.flat[k]
-    facts[LOG_CHANCE] = log_chance
 
 
 @helper
@@ -158,7 +151,7 @@ def _draw(learner: PpoState, draws: Array, rng: Array) -> None:
 @act.register(PpoState)
 @helper
 def act_ppo(learner: PpoState, exchange: Exchange, rng: Array, training: bool) -> None:
-    actor, targets = learner.nets[ACTOR], learner.scales[TARGETS]
+    actor, progress = learner.nets[ACTOR], learner.progress[0]
     hidden, outputs, value = learner.activity, learner.outputs[ACTOR], learner.outputs[CRITIC]
     for agent in range(len(learner.moments)):
         now, allowed = learner.moments[agent, NOW], exchange.allowed[agent]
@@ -169,7 +162,7 @@ def act_ppo(learner: PpoState, exchange: Exchange, rng: Array, training: bool) -
             x[i] = soften(x[i])
         deep_predict(actor, x, hidden[ACTOR], outputs)
         deep_predict(learner.nets[CRITIC], x, hidden[CRITIC], value)
-        facts[TARGET] = targets[MEAN] + deviation(targets) * value[0]
+        facts[TARGET] = progress.usual_value + progress.value_unit * value[0]
         # The loop watches the value for divergence, which a broken actor would not otherwise reach.
         exchange.value[agent] = facts[TARGET] if math.isfinite(outputs[0]) else np.nan
 
@@ -178,14 +171,32 @@ def act_ppo(learner: PpoState, exchange: Exchange, rng: Array, training: bool) -
             _draw(learner, draws, rng)
         if learner.action_bounds.size > 0:
             if training:
-                _sample_gaussian(outputs, actor.weights[free_row(actor) :], draws, facts)
+                sample_gaussian(outputs, actor.weights[free_row(actor) :], draws, facts)
             choose_continuous(
                 outputs, learner.action_bounds, 0.0, rng, value, exchange.action[agent]
             )
         elif training:
-            exchange.action[agent, 0] = _sample_choice(outputs, allowed, draws[0], facts)
+            exchange.action[agent, 0] = sample_choice(outputs, allowed, draws[0], facts)
         else:
             exchange.action[agent, 0] = choose_discrete(outputs, allowed, 0.0, rng)
+
+
+@helper
+def _fit_value_scale(learner: PpoState) -> None:
+    """The critic gives values as so many units from the usual one. Move both only as they must.
+
+    Values survive a growing unit, as in PopArt (van Hasselt et al., 2016). They shrink with a
+    shrinking one, as then do their errors, which would otherwise drown the smaller rewards.
+    """
+    progress, targets = learner.progress[0], learner.scales[TARGETS]
+    old_usual, old_unit = progress.usual_value, progress.value_unit
+    usual, unit = targets[MEAN], deviation(targets)
+    if progress.steps > 0:
+        unit = f32(min(max(old_unit, _LEAST_UNIT * unit), _MOST_UNIT * unit))
+        usual = f32(min(max(old_usual, usual - unit), usual + unit))
+        if unit >= old_unit:
+            change_output(learner.nets[CRITIC], old_unit / unit, (old_usual - usual) / unit)
+    progress.usual_value, progress.value_unit = usual, unit
 
 
 @helper
@@ -198,7 +209,8 @@ def _estimate_advantages(learner: PpoState) -> None:
         learner.scales[TARGETS],
     )
     advantage, target = inputs + ADVANTAGE, inputs + TARGET
-    decay, memory = settings.gamma * settings.trace_decay, settings.value_memory * len(batch)
+    decay, memory = learner.progress[0].gamma * settings.trace_decay, _VALUE_MEMORY * len(batch)
+    progress = learner.progress[0]
     sums = squares = surprise = 0.0
     for row in range(len(batch) - 1, -1, -1):
         if row + agents < len(batch):
@@ -210,12 +222,13 @@ def _estimate_advantages(learner: PpoState) -> None:
         surprise -= batch[row, inputs + LOG_CHANCE]
     mean = sums / len(batch)
     advantage_gain = 1 / math.sqrt(max(squares / len(batch) - mean * mean, 1e-60))
-    target_gain = 1 / deviation(targets)
+    _fit_value_scale(learner)
+    target_gain = 1 / progress.value_unit
     for row in range(len(batch)):
         batch[row, advantage] = (batch[row, advantage] - mean) * advantage_gain
-        batch[row, target] = (batch[row, target] - targets[MEAN]) * target_gain
+        batch[row, target] = (batch[row, target] - progress.usual_value) * target_gain
     constant = learner.action_bounds.shape[1] * math.log(2 * math.pi) / 2
-    learner.progress[0].entropy = surprise / len(batch) + constant
+    progress.entropy = surprise / len(batch) + constant
 
 
 @helper
@@ -233,7 +246,7 @@ def _deal(learner: PpoState, first: int) -> None:
 
 
 @helper
-def _descend(learner: PpoState, role: int, rate: float, entropy: float) -> float:
+def _descend(learner: PpoState, role: int, rate: float, daring: float) -> float:
     """Take one step of one network on the minibatch, and return the critic's loss or 0."""
     settings, net, outputs = learner.settings[0], learner.nets[role], learner.work.outputs
     log_noise, loss = net.weights[free_row(net) :], f32(0)
@@ -241,12 +254,12 @@ def _descend(learner: PpoState, role: int, rate: float, entropy: float) -> float
     if role == CRITIC:
         loss = value_gradient(outputs, learner.facts)
     elif learner.action_bounds.size == 0:
-        choice_gradient(outputs, learner.facts, settings.clip, entropy)
+        choice_gradient(outputs, learner.facts, settings.clip, daring * settings.entropy)
     else:
         slopes, penalty = net.gradient[free_row(net) :], settings.excess_penalty
         gaussian_gradient(outputs, learner.facts, settings.clip, penalty, log_noise, slopes)
         for k in range(net.outputs):
-            slopes.flat[k] -= entropy
+            slopes.flat[k] -= daring * settings.noise_bonus
     deep_backward(net, learner.samples, learner.work)
     adam_step(net, rate, learner.progress[0].updates, settings.gradient_limit)
     for k in range(net.outputs):
@@ -254,13 +267,23 @@ def _descend(learner: PpoState, role: int, rate: float, entropy: float) -> float
     return loss
 
 
+@helper
+def _rescale(learner: PpoState) -> None:
+    """Take up the running scales. Networks that have learned anything keep their outputs."""
+    old, new = learner.scaling, learner.fitted
+    fit_scaling(learner.scales, KNEE, new)
+    for i in range(old.shape[1]):
+        if learner.progress[0].updates > 0:
+            for net in learner.nets:
+                change_unit(net, i, old[1, i] / new[1, i], (new[0, i] - old[0, i]) * old[1, i])
+        old[0, i], old[1, i] = new[0, i], new[1, i]
+
+
 @subroutine
 def _update(learner: PpoState) -> None:
     """Learn from the full batch, and empty it. The very first only sets the scales."""
     settings, progress, rows = learner.settings[0], learner.progress[0], len(learner.batch)
-    age = progress.steps / settings.half_life
-    pace = fade(age, settings.fade_power, settings.rate_end)
-    entropy = f32(settings.entropy * fade(age, settings.fade_power, settings.entropy_end))
+    pace, daring = _faded(learner, settings.rate_end), f32(_faded(learner, settings.entropy_end))
     _estimate_advantages(learner)
     for row in range(rows):
         learner.order[row] = row
@@ -271,18 +294,18 @@ def _update(learner: PpoState) -> None:
         progress.updates += 1
         for role in range(len(learner.nets)):
             rate = settings.actor_rate if role == ACTOR else settings.critic_rate
-            loss += _descend(learner, role, pace * rate, entropy) / turns
+            loss += _descend(learner, role, pace * rate, daring) / turns
     if settings.running_scales:
-        fit_scaling(learner.scales, KNEE, learner.scaling)
+        _rescale(learner)
     progress.steps, progress.filled, progress.critic_loss = progress.steps + rows, 0, loss
-    progress.persistence = settings.persistence * max(1 - progress.steps / settings.roaming, 0)
+    _follow_schedules(learner)
 
 
 @learn.register(PpoState)
 @helper
 def learn_ppo(learner: PpoState, exchange: Exchange, terminated: bool) -> None:
     progress, inputs = learner.progress[0], learner.nets[ACTOR].inputs
-    gamma = f32(0) if terminated else learner.settings[0].gamma
+    gamma = f32(0) if terminated else progress.gamma
     for agent in range(len(learner.moments)):
         before, row = learner.moments[agent, BEFORE], learner.batch[progress.filled + agent]
         td_error = exchange.reward[agent] + gamma * exchange.value[agent] - before[inputs + TARGET]

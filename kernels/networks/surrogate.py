@@ -1,7 +1,8 @@
-"""PPO's losses (Schulman et al., 2017, eqs. 7 and 9), on a vector of samples at a time.
+"""PPO's random policies, and its losses (Schulman et al., 2017, eqs. 7 and 9).
 
-Each function replaces `outputs` (outputs, samples) with the gradient of its mean loss. `facts` has
-a column for each sample: the rows named below, and from TAKEN on a row for each output.
+A loss takes a vector of samples at a time, and replaces `outputs` (outputs, samples) with the
+gradient of its mean. `facts` has a column for each sample: the rows named below, and from TAKEN on
+a row for each output.
 """
 
 import math
@@ -27,6 +28,37 @@ CLOSED, OPEN, CHOSEN = -1, 0, 1
 """What TAKEN says of each choice."""
 
 _FARTHEST = 25.0
+
+
+@helper
+def sample_choice(logits: Array, allowed: Array, draw: float, facts: Array) -> int:
+    """Return the choice at which the chances add up to `draw`. This overwrites the logits."""
+    highest, mass = f32(-np.inf), f32(0)
+    for k in range(len(allowed)):
+        highest = max(highest, logits[k] if allowed[k] else f32(-np.inf))
+    for k in range(len(allowed)):
+        logits[k] = math.exp(logits[k] - highest) if allowed[k] else f32(0)
+        mass += logits[k]
+        facts[TAKEN + k] = OPEN if allowed[k] else CLOSED
+    # As the draw is below 1, and the sums repeat those above, no closed choice can come up.
+    choice, below, point = 0, f32(0), draw * mass
+    for k in range(len(allowed) - 1):
+        below += logits[k]
+        choice += below <= point < mass
+    facts[TAKEN + choice] = CHOSEN
+    facts[LOG_CHANCE] = math.log(logits[choice] / mass) if mass > 0 else f32(0)
+    return choice
+
+
+@helper
+def sample_gaussian(means: Array, log_noise: Array, draws: Array, facts: Array) -> None:
+    """Add noise to the means, and note the result in one sample's `facts`."""
+    log_chance = f32(0)
+    for k in range(len(draws)):
+        means[k] += math.exp(log_noise.flat[k]) * draws[k]
+        facts[TAKEN + k] = means[k]
+        log_chance -= f32(0.5) * draws[k] * draws[k] + log_noise.flat[k]
+    facts[LOG_CHANCE] = log_chance
 
 
 @helper
