@@ -26,7 +26,9 @@ nav:
   - Learners:
       - fuzzy.md
       - hladp.md
+      - ppo.md
   - Guides:
+      - own-tasks.md
       - control-tasks.md
       - embedding.md
       - gymnasium.md
@@ -54,6 +56,7 @@ nav:
       - results/run-costs.md
       - results/fuzzy.md
       - results/hladp.md
+      - results/own-tasks.md
       - results/control-tasks.md
       - results/cities.md
       - results/sumo.md

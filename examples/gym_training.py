@@ -13,5 +13,5 @@ def pole_in_millimetres() -> gymnasium.Env:
 
 
 # For a registered environment, `fastcritic.train("gym:CartPole-v1")` is enough.
-run = fastcritic.train(fastcritic.from_gymnasium(pole_in_millimetres), episodes=300)
+run = fastcritic.train(fastcritic.from_gymnasium(pole_in_millimetres), steps=60_000)
 print(run)

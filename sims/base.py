@@ -1,5 +1,6 @@
 """What every simulator's wrapper provides."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from fastcritic.kernels import Spaces
 FIXED_SHAPES = {"centre_rate": 0, "width_rate": 0, "merge_distance": 0, "min_width": 0.02}
 """Fuzzy rules that stay as they were inserted. The rates of shape learning depend on the task."""
 _USUAL_STEPS = 1000
+# A few seconds of one core, if the simulator is quick.
+_DECISIONS, _OTHER_DECISIONS = {"ppo": 8_000_000, "fuzzy": 6_000_000}, 2_000_000
 
 
 class Simulator(BaseModel):
@@ -30,7 +33,7 @@ class Simulator(BaseModel):
     """By default, that of the class."""
     gym_id: ClassVar[str] = ""
     """The Gymnasium environment that it matches step for step, if there is one."""
-    default_learner: ClassVar[str] = "fuzzy"
+    default_learner: ClassVar[str] = "ppo"
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By learner's name, the settings that suit this task, named as `--set` names them."""
     is_tuned: ClassVar[bool] = False
@@ -63,7 +66,10 @@ class Simulator(BaseModel):
 
     def default_steps(self, learner: str) -> int | None:
         """Return that length in steps, which then takes the place of `default_episodes`."""
-        return None
+        if self.is_tuned and learner != "ppo":
+            return None
+        decisions = _DECISIONS.get(learner, _OTHER_DECISIONS)
+        return math.ceil(decisions * affordable_share(self.spaces) / self.spaces.agents)
 
     @property
     def baseline(self) -> str | None:
@@ -132,6 +138,11 @@ class Simulator(BaseModel):
     @abstractmethod
     def build(self) -> Any:
         """Allocate a state for `reset` and `step`."""
+
+
+def affordable_share(spaces: Spaces) -> float:
+    """Return the share of the usual training that takes no longer with many inputs or outputs."""
+    return min(80 / (50 + spaces.inputs + spaces.outputs), 1)
 
 
 def given_settings(model: BaseModel) -> dict[str, Any]:

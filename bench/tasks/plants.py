@@ -1,4 +1,4 @@
-"""Linear plants with quadratic costs, in the units that their owners would use. LQR is the reference."""
+"""Linear plants with quadratic costs, in awkward units. LQR is the reference."""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,4 @@
-"""Puddle world (Sutton 1996): 4 moves of 0.05 with noise 0.01, -1 a step, -400 x depth in a puddle."""
+"""Puddle world (Sutton, 1996): noisy moves of 0.05, -1 a step, and -400 × depth in a puddle."""
 
 import math
 from typing import NamedTuple

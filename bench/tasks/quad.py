@@ -1,4 +1,4 @@
-"""Planar quadrotor (Tedrake's parameters): reach and hold the origin. Reward exp(-quadratic cost), 200 steps of 0.025 s."""
+"""A planar quadrotor that must reach the origin and stay, in 200 steps of 0.025 s."""
 
 import math
 from typing import NamedTuple

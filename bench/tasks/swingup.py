@@ -1,4 +1,4 @@
-"""Cart-pole swing-up, continuous force. Reward in [0,1] a step (dm_control style), 250 steps of 0.04 s."""
+"""Cart-pole swing-up by a continuous force: 250 steps of 0.04 s, each rewarded within [0, 1]."""
 
 import math
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 """Learners' settings for a task that nobody has tuned them on, from its sizes and its rewards.
 
-They were tuned on several tasks at once. docs/gymnasium.md has what they achieve.
+They were tuned on several tasks at once. docs/own-tasks.md has what they achieve.
 """
 
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastcritic.kernels import TERMINATED, Spaces
-from fastcritic.learners import FuzzyActorCritic
+from fastcritic.learners import PPO, FuzzyActorCritic
 from fastcritic.plugins.probe import Probe
+from fastcritic.sims.base import affordable_share
 
 _ADAPTIVE_RULES = {
     "linear": True,
@@ -100,6 +101,8 @@ _HORIZON = 100
 
 def general_defaults(learner: str, spaces: Spaces, probe: Probe | None = None) -> dict[str, Any]:
     """Return a learner's settings. Without a probe, rewards are taken to be of about 1."""
+    if learner == PPO.name:
+        return {name: getattr(PPO(), name) * affordable_share(spaces) for name in PPO.schedules}
     is_discrete, size = bool(spaces.choices), spaces.inputs / _TUNED_INPUTS
     if (learner, is_discrete) not in _SETTINGS:
         return {}

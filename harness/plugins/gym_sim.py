@@ -4,6 +4,7 @@ import ast
 import contextlib
 import copy
 import functools
+import math
 import secrets
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -15,6 +16,7 @@ from fastcritic import sims
 from fastcritic.gym_ids import register_ids
 from fastcritic.kernels import TRUNCATED, Spaces
 from fastcritic.kernels.core.hosted import HostedState, making_a_host, new_hosted
+from fastcritic.learners import PPO
 from fastcritic.plugins.classes import import_code
 from fastcritic.plugins.gym_host import GymHost, has_time_limit
 from fastcritic.plugins.gym_spaces import read_spaces, with_usual_ranges
@@ -36,6 +38,8 @@ _MAKERS: dict[str, Callable[..., Any]] = {}
 """For environments that came as Python objects, by the ids that they were given."""
 _OBJECT_MARK = " (Python object "
 
+# Under a minute for most environments. With more inputs than this, the learner is what takes time.
+_DEFAULT_STEPS, _WIDEST = 1_000_000, 600
 _USUAL_LIMIT, _NO_LIMIT = 1000, 2**31 - 1
 
 
@@ -109,7 +113,14 @@ class GymSimulator(Simulator):
             return self._lender.default_episodes(learner)
         return super().default_episodes(learner)
 
+    def default_steps(self, learner: str) -> int | None:
+        if self._lender and learner != PPO.name:
+            return None
+        return math.ceil(_DEFAULT_STEPS * min(_WIDEST / self.spaces.inputs, 1))
+
     def defaults(self, learner: str) -> dict[str, Any]:
+        if learner == PPO.name:
+            return dict(PPO.presets["frugal"])
         return self._lender.defaults(learner) if self._lender else {}
 
     def interface_settings(self) -> dict[str, Any]:

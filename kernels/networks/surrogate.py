@@ -33,9 +33,9 @@ _FARTHEST = 25.0
 @helper
 def sample_choice(logits: Array, allowed: Array, draw: float, facts: Array) -> int:
     """Return the choice at which the chances add up to `draw`. This overwrites the logits."""
-    highest, mass = f32(-np.inf), f32(0)
+    highest, mass = f32(-math.inf), f32(0)
     for k in range(len(allowed)):
-        highest = max(highest, logits[k] if allowed[k] else f32(-np.inf))
+        highest = max(highest, logits[k] if allowed[k] else f32(-math.inf))
     for k in range(len(allowed)):
         logits[k] = math.exp(logits[k] - highest) if allowed[k] else f32(0)
         mass += logits[k]

@@ -84,5 +84,8 @@ class Acrobot(Simulator):
     def default_episodes(self, learner: str) -> int:
         return 30_000 if learner == "fuzzy" else 8000
 
+    def default_steps(self, learner: str) -> int | None:
+        return super().default_steps(learner)  # For PPO, this wins over the episodes.
+
     def build(self) -> AcrobotState:
         return AcrobotState(np.zeros(5), self.torque, self.max_steps)

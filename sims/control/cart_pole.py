@@ -86,6 +86,9 @@ class CartPole(Simulator):
     def default_episodes(self, learner: str) -> int:
         return 1500
 
+    def default_steps(self, learner: str) -> int | None:
+        return super().default_steps(learner)  # For PPO, this wins over the episodes.
+
     def defaults(self, learner: str) -> dict[str, Any]:
         """Under either reward, learners see 0 for each step and about -1 for a fall."""
         settings = super().defaults(learner)

@@ -76,5 +76,8 @@ class MountainCarContinuous(Simulator):
     def default_episodes(self, learner: str) -> int:
         return 1000
 
+    def default_steps(self, learner: str) -> int | None:
+        return super().default_steps(learner)  # For PPO, this wins over the episodes.
+
     def build(self) -> ContinuousCarState:
         return ContinuousCarState(np.zeros(3, np.float32), self.force, self.gravity, self.max_steps)

@@ -77,6 +77,9 @@ class MountainCar(Simulator):
     def default_episodes(self, learner: str) -> int:
         return self.episodes_for_fuzzy if learner == "fuzzy" else 4000
 
+    def default_steps(self, learner: str) -> int | None:
+        return super().default_steps(learner)  # For PPO, this wins over the episodes.
+
     def build(self) -> MountainCarState:
         return MountainCarState(
             car=np.zeros(3),

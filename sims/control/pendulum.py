@@ -83,5 +83,8 @@ class Pendulum(Simulator):
     def default_episodes(self, learner: str) -> int:
         return 5000
 
+    def default_steps(self, learner: str) -> int | None:
+        return super().default_steps(learner)  # For PPO, this wins over the episodes.
+
     def build(self) -> PendulumState:
         return PendulumState(np.zeros(3), self.gravity, self.max_steps)

@@ -26,13 +26,14 @@ def assemblies():
     rules, mlp, sim = k.new_rules(1, 2, 3), k.new_mlp(1, 2, 3), MountainCar()
     entries, x = k.new_firing(rules), np.zeros(3, np.float32)
     cars = k.stack(sim.build(), 1), k.stack(k.new_exchange(sim.spaces), 1)
-    batch = k.new_batch(1, 0, 3)
+    batch, net = k.new_batch(1, 0, 3), k.new_deep_net(2, 1, 1, 1)
     calls = {
         "fire": (k.fire, rules, x, entries),
         "update_critic": (k.update_critic, rules, entries, entries, *x, *x),
         "forward": (k.forward, mlp, x, x, x),
         "rmsprop_step": (k.rmsprop_step, mlp, x, x, x, x, x[0], x[0]),
         "step_each": (step_cars, *cars, batch.rngs, batch.outcomes),
+        "deep_forward": (k.deep_forward, net, net.weights, k.new_deep_pass(net, 16)),
         "td_error": (k.td_error, *x, x[0]),
     }
     for name, (function, *arguments) in calls.items():

@@ -58,7 +58,7 @@ CORRIDOR, LEFT, RIGHT = "gym:tests/Corridor-v0", [[4.7e4], [7]], [[5.3e4], [7]]
 
 
 def test_it_learns_unbounded_inputs_and_answers_in_the_environments_encoding(capsys):
-    main(["train", CORRIDOR, "--episodes", "200", "--set", "sim.mirrored=True", "--json"])
+    main(f"train {CORRIDOR} --learner fuzzy --episodes 200 --set sim.mirrored=True --json".split())
     run = fastcritic.load(json.loads(capsys.readouterr().out)["out"])
     assert run.plan.sim.options == {"mirrored": True}
     assert (run.policy()(LEFT), run.policy()(RIGHT)) == (-1, 1)
@@ -68,7 +68,7 @@ def test_it_learns_unbounded_inputs_and_answers_in_the_environments_encoding(cap
 
 def test_it_learns_boxes_of_actions_from_an_object_without_a_time_limit():
     assert fastcritic.from_gymnasium(Throttled()).max_steps == 1000
-    run = fastcritic.train(Throttled(), episodes=300, settings={"sim.max_steps": 20})
+    run = fastcritic.train(Throttled(), steps=20_000, settings={"sim.max_steps": 20})
     assert run.episodes["steps"].max() == 20
     left, right = run.policy()(LEFT), run.policy()(RIGHT)
     assert left in Throttled.action_space
@@ -113,7 +113,7 @@ def test_a_run_file_does_not_import_the_environments_module():
         return subprocess.run(words, capture_output=True, text=True, check=True).stdout
 
     assert "imported" in printed(
-        "train gym:mine:Mine-v0 --episodes 1 --set sim.max_steps=9 --out r.h5"
+        "train gym:mine:Mine-v0 --learner fuzzy --episodes 1 --set sim.max_steps=9 --out r.h5"
     )
     assert "imported" not in printed("rules r.h5")
 

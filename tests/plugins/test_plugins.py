@@ -25,7 +25,7 @@ def first_reward(sim):
 
 
 def test_a_users_car_trains_as_ours_does(trained):
-    run = fastcritic.train(CAR, seed=10, seeds=3, threads=2)
+    run = fastcritic.train(CAR, "fuzzy", episodes=500, seed=10, seeds=3, threads=2)
     assert_array_equal(run.episodes["return"], trained.episodes["return"])
     assert type(run.plan.sim).__name__ == "MyCar"
     heavy = fastcritic.evaluate(CAR, run, settings={"sim.gravity": "0.01"}, episodes=1)
@@ -78,7 +78,7 @@ def test_reading_a_run_imports_nothing_until_asked():
 
 
 def test_a_policy_outlives_its_simulators_code():
-    run = fastcritic.train(CAR, episodes=100, out="r.h5")
+    run = fastcritic.train(CAR, "fuzzy", episodes=100, out="r.h5")
     script = "import fastcritic as f; run = f.load('r.h5'); print(run.policy()([-0.5, 0.02]))\n"
     result = python("-c", script + "print(run.plan.to_json()); run.plan.sim.build()")
     assert result.stdout.splitlines() == [str(run.policy()([-0.5, 0.02])), run.plan.to_json()]

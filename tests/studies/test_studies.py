@@ -441,7 +441,9 @@ def test_rules_and_environments_are_found_from_the_studys_own_folder(monkeypatch
         "import gymnasium as g; g.register('Hill-v0', g.spec('MountainCar-v0').entry_point)"
     )
     Path("studies/car.rules").write_text(rule := "IF anything THEN action 1")
-    Path("studies/s.toml").write_text("sims = 'gym:hill:Hill-v0'\nsettings.rules = 'car.rules'")
+    Path("studies/s.toml").write_text(
+        "sims = 'gym:hill:Hill-v0'\nlearners = 'fuzzy'\nsettings.rules = 'car.rules'"
+    )
     (arm,) = expand(as_study("studies/s.toml"))
     assert (arm.plan.sim.id, arm.plan.learner.rules) == ("Hill-v0", (rule,))
 
