@@ -42,6 +42,7 @@ _FRUGAL = {
     "entropy": 0.05,
     "roaming": 60_000.0,
     "half_life": 250_000.0,
+    "entropy_half_life": 150_000.0,
 }
 
 Layer = tuple[Array, Array]
@@ -53,7 +54,7 @@ class PPO(Learner):
 
     name = "ppo"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"frugal": _FRUGAL}
-    schedules = "half_life", "roaming"
+    schedules = "half_life", "entropy_half_life", "roaming"
 
     layers: int = Field(2, ge=1, le=16)
     """Hidden layers in the actor, and in the critic."""
@@ -98,7 +99,9 @@ class PPO(Learner):
     """The persistence falls evenly to 0 over this many decisions."""
 
     half_life: float = Field(1_200_000, ge=1, le=1e15)
-    """The decision by which the rates, the bonus and the discount are halfway to their ends."""
+    """The decision by which the rates and the discount are halfway to their ends."""
+    entropy_half_life: float = Field(500_000, ge=1, le=1e15)
+    """The same, for the entropy bonus."""
     fade_power: float = Field(2.0, gt=0, le=16)
     """p: a setting that fades is scaled by end + (1 - end) / (1 + (decisions / half_life)^p)."""
     rate_end: float = Field(0.005, ge=0, le=1e3)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastcritic import kernels
 from fastcritic.kernels.compiler.jit import Array
-from fastcritic.kernels.core.scales import COUNT, MEAN, VARIANCE, fit_scaling
+from fastcritic.kernels.core.scales import fit_scaling, measure_inputs
 from fastcritic.kernels.core.tutor import Lesson
 from fastcritic.kernels.fuzzy import fitting
 from fastcritic.learners import FuzzyActorCritic
@@ -38,9 +38,7 @@ class Pupil:
         self._random, self._rng = np.random.default_rng(seed), kernels.seed_rng(seed)
         self._state = state = learner.reserve(learner.build(spaces))
         self._rules, seen = state.rules, first.observation.astype(np.float64)
-        state.scales[: spaces.inputs, MEAN] = seen.mean(axis=0)
-        state.scales[: spaces.inputs, VARIANCE] = seen.var(axis=0)
-        state.scales[0, COUNT] = len(seen)
+        measure_inputs(state.scales, seen)
         fit_scaling(state.scales, 1.0, state.scaling)
         moments = kernels.aligned_zeros((3, len(state.rules.blocks)), state.rules.blocks.dtype)
         outputs = np.zeros((2, spaces.outputs), np.float32)

@@ -34,6 +34,14 @@ def new_scales(spaces: Spaces) -> Array:
     return scales
 
 
+def measure_inputs(scales: Array, observations: Array) -> None:
+    """Set the inputs' scales to those of a sample (observations, inputs)."""
+    inputs, misses = scales[:REWARDS], observations - observations.mean(axis=0)
+    inputs[:, MEAN], scales[0, COUNT] = observations.mean(axis=0), len(observations)
+    inputs[:, VARIANCE], inputs[:, FOURTH_MOMENT] = (np.mean(misses**n, axis=0) for n in (2, 4))
+    inputs[:, IS_GRADED] = (observations[..., None] != inputs[:, LOW:]).all(axis=2).any(axis=0)
+
+
 @helper
 def _follow(scale: Array, miss: float, rate: float) -> None:
     scale[MEAN] += rate * miss
@@ -44,11 +52,10 @@ def _follow(scale: Array, miss: float, rate: float) -> None:
 def track_inputs(scales: Array, observation: Array) -> None:
     """Count one agent's observation. An outlier counts as if it were only one range away."""
     scales[0, COUNT] += 1
-    is_first = scales[0, COUNT] == 1
     rate = _RECENCY / (scales[0, COUNT] + _RECENCY - 1)
     for i in range(len(observation)):
         scale, value = scales[i], observation[i]
-        reach = np.inf if is_first else scale[HIGH] - scale[LOW]
+        reach = scale[HIGH] - scale[LOW]
         if value != scale[LOW] and value != scale[HIGH]:
             scale[IS_GRADED] = 1
         miss = min(max(value - scale[MEAN], -reach), reach)

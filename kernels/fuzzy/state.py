@@ -57,7 +57,7 @@ class FuzzyState(NamedTuple):
     rules: RuleBase
     scaling: Array
     """float32 (2, inputs): the middle of each input's range, and 2 over its span. With running
-    scales, the range is two deviations either side of the mean."""
+    scales, the range is the window in which each input moves."""
     wanted_scaling: Array
     """Room for another."""
     scales: Array

@@ -114,9 +114,8 @@ def _goes_on(learner: PpoState) -> int:
 
 
 @helper
-def _faded(learner: PpoState, end: float) -> float:
-    settings = learner.settings[0]
-    return fade(learner.progress[0].steps / settings.half_life, settings.fade_power, end)
+def _faded(learner: PpoState, half_life: float, end: float) -> float:
+    return fade(learner.progress[0].steps / half_life, learner.settings[0].fade_power, end)
 
 
 @helper
@@ -124,7 +123,7 @@ def _follow_schedules(learner: PpoState) -> None:
     settings, progress = learner.settings[0], learner.progress[0]
     progress.persistence = settings.persistence * max(1 - progress.steps / settings.roaming, 0)
     shortfall = max(settings.gamma - settings.first_gamma, 0)
-    progress.gamma = settings.gamma - shortfall * _faded(learner, 0.0)
+    progress.gamma = settings.gamma - shortfall * _faded(learner, settings.half_life, 0.0)
 
 
 @begin.register(PpoState)
@@ -283,7 +282,8 @@ def _rescale(learner: PpoState) -> None:
 def _update(learner: PpoState) -> None:
     """Learn from the full batch, and empty it. The very first only sets the scales."""
     settings, progress, rows = learner.settings[0], learner.progress[0], len(learner.batch)
-    pace, daring = _faded(learner, settings.rate_end), f32(_faded(learner, settings.entropy_end))
+    pace = _faded(learner, settings.half_life, settings.rate_end)
+    daring = f32(_faded(learner, settings.entropy_half_life, settings.entropy_end))
     _estimate_advantages(learner)
     for row in range(rows):
         learner.order[row] = row

@@ -20,7 +20,7 @@ def test_a_half_filled_batch_resumes_exactly():
     options = {"settings": {"batch": 1024}, "final_episodes": 1, "seed": 3}
     whole = fastcritic.train("mountain-car", "ppo", episodes=30, record="all", **options)
     half = fastcritic.train("mountain-car", "ppo", episodes=13, eval_every=2, **options)
-    assert len(half.last.state()["batch"]) == 13 * 200 % 1024
+    assert len(half.last.state()["batch"]) == half.episodes["steps"].sum() % 1024 > 0
     assert_equal(fastcritic.resume(half, episodes=30).last.state(), whole.last.state())
     steps = whole.trajectory(episode=29)
     errors = steps["reward"][:-1] + 0.99 * steps["value"][1:] - steps["value"][:-1]
