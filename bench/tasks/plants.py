@@ -81,6 +81,13 @@ def reactor():
     return plant(a, b, 0.05, [1, 1, 1, 1, 0.5, 0.5], zeros, units, 0.01)
 
 
+def ship():
+    """So slow that a good policy looks hundreds of steps ahead."""
+    return plant(
+        [[0, 1], [0, -0.05]], [[0], [1]], 0.01, [1, 0.1, 2], 0, [30, 0.1, 1e5], 0.002, 1000
+    )
+
+
 def springs():
     """Three masses in a row, hardly damped, and pushed only at the ends."""
     stiffness = 2 * np.eye(3) - np.eye(3, k=1) - np.eye(3, k=-1)
@@ -104,7 +111,7 @@ def tangle():
     return plant(a, b, 0.1, [1] * 16, 0, 10 ** random.uniform(-3, 3, 16), 0.01, 100)
 
 
-PLANTS = {make.__name__: make for make in (stage, reactor, springs, oven, tangle)}
+PLANTS = {make.__name__: make for make in (stage, reactor, ship, springs, oven, tangle)}
 
 
 class Linear(fastcritic.Simulator):

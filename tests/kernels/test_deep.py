@@ -125,5 +125,6 @@ def test_the_gradients_for_continuous_actions_and_values_are_those_of_the_losses
     def value_loss():
         return ((means[0] - facts[surrogate.TARGET]) ** 2).mean() / 2
 
-    assert surrogate.value_gradient(ours := np.float32(means), given) == pytest.approx(value_loss())
+    ours = np.float32(means)
+    assert surrogate.value_gradient(ours, given) == pytest.approx(value_loss())
     assert_allclose(ours[0], slopes(value_loss, means[0]), atol=1e-6)
