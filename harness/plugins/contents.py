@@ -156,7 +156,7 @@ def _through_modules(
 
 
 def _module_name(thing: Any) -> Any:
-    return thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    return thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", "")
 
 
 def _is_users(thing: Any, packages: Collection[str]) -> bool:
