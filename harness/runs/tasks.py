@@ -70,9 +70,9 @@ def differences(sim: Simulator, run: Run) -> list[str]:
             ours, theirs = (reprlib.repr(values.get(name)) for values in (now, then))
             found.append(f"sim.{name} is {ours}, not {theirs}")
     if _is_same_simulator(sim, trained_on):
-        read = set(sim.file_readers)
-        if sim.model_dump(include=read) != trained_on.model_dump(include=read):
-            found.append(f"its {' or '.join(sorted(read))} has been edited")
+        if _read_from_files(sim) != _read_from_files(trained_on):
+            read = " or ".join(sim.file_readers)
+            found.append(f"its {read} has been edited, or is now read differently")
         elif not found and _task_has_changed(sim, run.fingerprints):
             found.append("its code or data has changed")
     ranges = run.saved_state(0).get(RANGES)
@@ -141,6 +141,12 @@ def _settings(sim: Simulator) -> dict[str, Any]:
     if isinstance(sim, GymSimulator):
         return {**sim.options, "max_steps": sim.max_steps}
     return sim.model_dump(mode="json", exclude=set(sim.file_readers))
+
+
+def _read_from_files(sim: Simulator) -> dict[str, Any]:
+    """Where the files lie is no part of the task."""
+    places = {name: {"sumo": {"config"}} for name in sim.file_readers}
+    return sim.model_dump(include=set(sim.file_readers), exclude=places)
 
 
 def _is_same_simulator(sim: Simulator, other: Simulator) -> bool:
