@@ -33,6 +33,7 @@ nav:
       - embedding.md
       - gymnasium.md
       - policies.md
+      - improve.md
       - cities.md
       - signals.md
       - sumo.md
@@ -58,6 +59,7 @@ nav:
       - results/hladp.md
       - results/own-tasks.md
       - results/control-tasks.md
+      - results/improve.md
       - results/cities.md
       - results/sumo.md
       - results/fidelity.md

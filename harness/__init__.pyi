@@ -2,6 +2,8 @@ from fastcritic import envs as envs, kernels as kernels, learners as learners, s
 from fastcritic.core.policy import Policy as Policy
 from fastcritic.core.reports import Report as Report
 from fastcritic.distilling.distillation import distil as distil
+from fastcritic.improving.findings import Improvement as Improvement
+from fastcritic.improving.improvement import improve as improve
 from fastcritic.kernels import Spaces as Spaces
 from fastcritic.learners import (
     HLADP as HLADP,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 from rich.console import Console
 
-from fastcritic.cli import importing, policies, scoring, training, tuning, viewing  # noqa: F401  (for their commands)
+from fastcritic.cli import importing, improving, policies, scoring, training, tuning, viewing  # noqa: F401  (for their commands)
 from fastcritic.cli.shared import app
 from fastcritic.support.text import guarded_terminal
 from fastcritic.support.workers import Terminated, hearing_sigterm

@@ -1,11 +1,10 @@
 """A study's report, as Markdown, CSV, JSON and pictures."""
 
-import csv
 import dataclasses
 import io
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from fastcritic.studies.folder import replace_report
 from fastcritic.studies.plots import draw_task
 from fastcritic.studies.statistics import Row, by_task
 from fastcritic.support.intervals import Estimate
-from fastcritic.support.text import as_markdown, one_line
+from fastcritic.support.text import as_csv, as_markdown, one_line
 
 Show = Callable[[str], str]
 """Makes a user's name safe for where it is shown."""
@@ -48,8 +47,8 @@ class StudyReport:
         links = "".join(f"\n![{picture}]({picture})\n" for picture in pictures)
         texts = {
             "report.md": f"{self._tables(as_markdown)}\n{links}",
-            "summary.csv": _as_csv(self.summary()),
-            "seeds.csv": _as_csv(list(self._seed_records())),
+            "summary.csv": as_csv(self.summary()),
+            "seeds.csv": as_csv(list(self._seed_records())),
         }
         replace_report(
             self.folder, {name: text.encode() for name, text in texts.items()} | pictures
@@ -163,18 +162,3 @@ def _within(most: int, value: float) -> str:
 def _as_png(rows: list[Row]) -> bytes:
     draw_task(rows).savefig(picture := io.BytesIO(), format="png")
     return picture.getvalue()
-
-
-def _as_csv(records: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    names: Iterable[str] = dict.fromkeys(name for record in records for name in record)
-    writer = csv.DictWriter(text, list(names))
-    writer.writerow({name: _inert(name) for name in names})
-    writer.writerows({name: _inert(value) for name, value in record.items()} for record in records)
-    return text.getvalue()
-
-
-def _inert(value: Any) -> Any:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value

@@ -1,6 +1,8 @@
-"""Keeping users' text as text, at a terminal and in Markdown."""
+"""Keeping users' text as text, at a terminal, in Markdown and in CSV."""
 
 import contextlib
+import csv
+import io
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -28,6 +30,21 @@ def as_markdown(text: str) -> str:
     """Return Markdown that shows this text as it is, in a heading, a sentence or a table."""
     escaped = _MARKDOWN.sub(r"\\\g<0>", one_line(text))
     return _ENTITIES.sub(lambda mark: f"&#{ord(mark[0])};", escaped)
+
+
+def as_csv(records: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    names: Iterable[str] = dict.fromkeys(name for record in records for name in record)
+    writer = csv.DictWriter(text, list(names))
+    writer.writerow({name: _inert(name) for name in names})
+    writer.writerows({name: _inert(value) for name, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
 
 
 class GuardedStream:

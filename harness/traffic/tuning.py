@@ -32,7 +32,7 @@ def tune(sim: Traffic, controller: Controller, threads: int) -> dict[str, Any]:
     given = controller.model_fields_set | {f"sim.{name}" for name in sim.model_fields_set}
     grid = {name: values for name, values in controller.grid.items() if name not in given}
     if "sim.interval" in grid:
-        grid["sim.interval"] = [n for n in grid["sim.interval"] if _can_decide_every(sim, n)]
+        grid["sim.interval"] = [n for n in grid["sim.interval"] if can_decide_every(sim, n)]
     usual = {f"sim.{name}": value for name, value in sim} | dict(controller)
 
     def effort(option: Mapping[str, Any]) -> float:
@@ -55,7 +55,7 @@ def pairing(sim: Traffic, controller: Controller, settings: Mapping[str, Any]) -
     return sim, controller
 
 
-def _can_decide_every(sim: Traffic, interval: int) -> bool:
+def can_decide_every(sim: Traffic, interval: int) -> bool:
     """A long interval may leave too little of `max_red` for every phase to have its turn."""
     try:
         make_sim(sim, {"interval": interval})

@@ -87,6 +87,7 @@ _CHAIN_FIELDS = (
     "stopped",  # in the last second; a vehicle at half speed counts as half
     *("near", "moving", "far"),  # as of the last `survey`
     *("delay", "waited", "presence", "started", "turned_in", "arrived"),  # sums since last cleared
+    "suffered",  # the episode's `delay` and `waited`, with those of the roads behind an approach
 )
 CHAINS = np.dtype(
     [(name, np.float32, (LANES,)) for name in _CHAIN_FIELDS]

@@ -9,7 +9,7 @@ from ..compiler.short_loops import each
 from ..compiler.vectors import broadcast, load, store, total
 from ..core.protocol import RUNNING, TRUNCATED, Exchange, Sizes, reset, step, summarise
 from ..core.rng import Rng
-from .ctm import Network
+from .ctm import Network, add_to
 from .detectors import Detectors, gather, look_ahead
 from .fleet import Fleet
 from .flow import advance, count, draw_conditions, empty, read, settle
@@ -93,6 +93,7 @@ def _reward(sim: TrafficState, exchange: Exchange) -> None:
         if agent < len(exchange.reward):
             exchange.reward[agent] = -(on_road + outside) / (signal.mean_flow * f32(_UNIT_REWARD))
     for chains in network.chains:
+        add_to(chains.suffered, load(chains.delay, 0) + load(chains.waited, 0))
         store(chains.delay, 0, broadcast(0))
         store(chains.waited, 0, broadcast(0))
 
@@ -136,6 +137,7 @@ def obey_agents(sim: TrafficState, exchange: Exchange) -> None:
 @helper
 def _clear(network: Network) -> None:
     for chains in network.chains:
+        store(chains.suffered, 0, broadcast(0))
         for field in chains.opens_at, chains.delay, chains.waited, chains.stopped, chains.content:
             store(field, 0, broadcast(0))
         for field in chains.near, chains.moving, chains.far:

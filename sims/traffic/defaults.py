@@ -33,3 +33,16 @@ def network_defaults(learner: str, pace: float, half_life: float) -> dict[str, A
         "half_life": half_life,
     }
     return {"fuzzy": fuzzy, "hladp": hladp}.get(learner, {})
+
+
+def ppo_defaults(interval: int, seconds: float) -> dict[str, Any]:
+    """Return PPO's settings, for training that lasts so many seconds, counting every signal's."""
+    return {
+        "sim.interval": interval,
+        "gamma": 0.99**interval,
+        "trace_decay": 0.92**interval,
+        "epochs": 2,
+        "entropy": 0.01,
+        "persistence": 0.0,
+        "half_life": max(seconds / interval / 3, 1),
+    }

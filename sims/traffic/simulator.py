@@ -26,7 +26,7 @@ from fastcritic.kernels.traffic.flow import (
 from fastcritic.kernels.traffic.fluid import Fluid
 from fastcritic.kernels.traffic.simulator import TRAFFIC_METRICS
 from fastcritic.sims.base import Simulator
-from fastcritic.sims.traffic.defaults import network_defaults
+from fastcritic.sims.traffic.defaults import network_defaults, ppo_defaults
 from fastcritic.sims.traffic.readers.scenario_files import read_scenario
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
 from fastcritic.sims.traffic.roads.fleet import fresh_fleet, make_fleet
@@ -39,6 +39,7 @@ from fastcritic.sims.traffic.signalling import Signalling, SignalSettings
 
 _ARRIVALS = {"random": RANDOM, "steady": STEADY, "recorded": RECORDED}
 _MOST_COUNTS = 2**28
+_PPO_INTERVAL = 2
 # So many cells take as long to step as a group, and so many groups a few times as long as learning.
 _CELLS_PER_GROUP, _GROUPS_PER_SIGNAL = 40, 200
 
@@ -164,6 +165,10 @@ class Traffic(Simulator, SignalSettings, CachedModel):
 
     def defaults(self, learner: str) -> dict[str, Any]:
         """The more signals share a learner, the fewer episodes it gets, and the sooner it fades."""
+        if learner == "ppo":
+            interval = self.interval if "interval" in self.model_fields_set else _PPO_INTERVAL
+            seconds = self.default_episodes(learner) * self.episode_seconds * len(self.agent_names)
+            return ppo_defaults(interval, seconds) | super().defaults(learner)
         # Rates fade only between episodes, so they start lower if one outlasts their half-life.
         pace = min(self.training_decisions / 10 / (len(self.layout.signals) * self._censuses), 1)
         half_life = self.default_episodes(learner) / 10

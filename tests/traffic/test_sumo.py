@@ -1,6 +1,5 @@
 import gzip
 import re
-import runpy
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -127,10 +126,12 @@ def test_an_exported_plan_runs_in_sumo_and_loads_back(controller, settings):
         scored(config, controller, export="plan.xml")
 
 
-def test_a_policy_trained_here_beats_the_programme_in_sumo(monkeypatch):
+def test_a_policy_trained_here_beats_the_programme_in_sumo():
     write_crossroads()
-    monkeypatch.setattr("sys.argv", ["", str(write_config()), "--seeds", "1"])
-    reports = runpy.run_path(str(Path(__file__).parents[2] / "examples/city_table.py"))["reports"]
+    config = write_config()
+    run = fastcritic.train(config, episodes=500)
+    rivals = {"run": run}, {"controller": "plan"}, {"controller": "sumo-actuated"}
+    reports = [fastcritic.evaluate(config, engine="sumo", **rival) for rival in rivals]
     scores = {report.learner: report.runs[0] for report in reports}
     assert scores["hladp"]["delay"] < 0.75 * scores["plan"]["delay"]
     assert scores["sumo-actuated"]["delay"] < scores["plan"]["delay"]

@@ -1,0 +1,1 @@
+"""The report of `improve`: one page, and its tables as CSV."""
