@@ -1,7 +1,9 @@
 """What SUMO costs us, in CPU seconds, on the sets in $FASTCRITIC_TRAFFIC_DATA, or on those named.
 
-Plain SUMO is the `sumo` program. It shows the signals that our episode showed, so that it moves the
-same vehicles, and it lists their trips, as scoring needs.
+    sumo_costs.py [loading|scoring [SET...]]
+
+Plain SUMO is the same libsumo, run to the end in one call. It shows the signals that our episode
+showed, so that it moves the same vehicles, and it lists their trips, as scoring needs.
 """
 
 import os
@@ -15,11 +17,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import psutil
-import sumo
 from sizes import WORDS, sized
 
 from fastcritic.core.reports import text_table
-from fastcritic.learners import MaxPressure, OwnPlan
+from fastcritic.learners import Learner, MaxPressure, OwnPlan
 from fastcritic.registry import fit_sim, make_learner, make_sim
 from fastcritic.sims.traffic.sumo.config import Config
 from fastcritic.sims.traffic.sumo.launch import essential_options
@@ -28,6 +29,15 @@ from fastcritic.traffic.sumo.engine import Episode, Outcome, run_episodes
 DATA = Path(os.environ.get("FASTCRITIC_TRAFFIC_DATA", "missing")).resolve()
 TIMED = "cologne1", "ingolstadt1", "cologne8", "ingolstadt7", "ingolstadt21"
 CONTROL = {"plan": (OwnPlan(), 5), "every 5 s": (MaxPressure(), 5), "every 1 s": (MaxPressure(), 1)}
+PLAIN = """
+import libsumo, sys, time
+started = time.process_time()
+libsumo.simulation.load(sys.argv[1:])
+libsumo.simulationStep(libsumo.simulation.getEndTime())
+libsumo.close()
+print(time.process_time() - started)
+"""
+ROUNDS = sized(2, 1)
 
 
 def cpu_seconds() -> float:
@@ -60,17 +70,17 @@ def plain_command(config: Config, episode: Episode, outcome: Outcome, folder: Pa
         "time-to-teleport": -1,
     }
     arguments = (f"--{name}={value}" for name, value in options.items())
-    return [f"{sumo.SUMO_HOME}/bin/sumo", *arguments, "--no-step-log", "--no-warnings"]
+    return [sys.executable, "-c", PLAIN, *arguments, "--no-step-log", "--no-warnings"]
 
 
-def ratio(path: Path, learner, interval: int) -> str:
+def ratio(path: Path, learner: Learner, interval: int) -> str:
     settings = {"interval": interval} | sized({}, {"duration": 60})
     episode = Episode(fit_sim(make_sim(path, settings), make_learner(learner, {})), learner)
     (outcome,) = run_episodes([episode], 1)
     with tempfile.TemporaryDirectory() as folder:
         command = plain_command(Config(path), episode, outcome, Path(folder))
-        plain = least(lambda: subprocess.run(command, check=True, cwd=path.parent), sized(3, 1))
-    ours = least(lambda: run_episodes([episode], 1), sized(3, 1))
+        plain = min(float(subprocess.check_output(command, cwd=path.parent)) for _ in range(ROUNDS))
+    ours = least(lambda: run_episodes([episode], 1), ROUNDS)
     return f"{ours / plain:.2f} ({plain:.1f} s)"
 
 

@@ -4,6 +4,9 @@ import math
 from os import PathLike
 from typing import Any
 
+from fastcritic.registry import SimLike
+from fastcritic.runs.evaluation import controlled
+from fastcritic.runs.tasks import sim_for_run
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.sumo.worker import Session
 from fastcritic.storage.run import Run, as_run
@@ -15,20 +18,26 @@ class SumoController:
     """Controls the signals of a started simulation, exactly as `--engine sumo` does.
 
     `connection` is the module `traci` or `libsumo`, or one of TraCI's connections. Make this before
-    the first simulation step, and call `step` before each. `seed` picks one of the run's policies.
+    the first simulation step, and call `step` before each. `seed` picks one of the run's policies,
+    and `scenario` names the .sumocfg if it is not the one that the run holds.
     """
 
     def __init__(
-        self, run: Run | str | PathLike[str], connection: Any, seed: int | None = None
+        self,
+        run: Run | str | PathLike[str],
+        connection: Any,
+        seed: int | None = None,
+        scenario: SimLike | None = None,
     ) -> None:
         source = as_run(run)
-        sim = source.plan.sim
+        given, _, _ = sim_for_run(scenario or source.plan.sim, {}, source)
+        sim, learner, _ = controlled(given, source, None, {}, threads=1)
         sumo_source(sim)
         assert isinstance(sim, Traffic)
         self.signals = list(sim.signalling.controlled)
         """Those that it controls. The others keep to their programmes."""
         self._sumo, self._session, self._interval = connection, Session(connection), sim.interval
-        self._pilot = Pilot(sim, source.plan.learner, source.policy(seed).saved)
+        self._pilot = Pilot(sim, learner, source.policy(seed).saved)
         self._pilot.watch(lambda name, *given: getattr(self._session, name)(*given))
         self._begin, self._second = connection.simulation.getTime(), 0
 

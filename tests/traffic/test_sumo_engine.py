@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import libsumo
 import numpy as np
 import psutil
 import pytest
@@ -223,6 +224,18 @@ def test_a_users_own_script_shows_what_the_engine_does(monkeypatch):
     assert example["arrivals"] == score["arrivals"]
     assert shown("signals.xml") == shown("fastcritic.signals.xml")
     assert len(shown("signals.xml")) > 10
+
+
+def test_a_script_that_skips_seconds_is_stopped_before_it_skips_an_amber():
+    config = write_config(end=60)
+    with fastcritic.train(config, episodes=1) as run:
+        libsumo.start(["sumo", "-c", str(config)])
+        controller = fastcritic.SumoController(run, libsumo, scenario=config)
+    controller.step()
+    libsumo.simulationStep(2)
+    with pytest.raises(ValueError, match="at least once a simulated second"):
+        controller.step()
+    libsumo.close()
 
 
 def test_a_map_shows_sumos_queue_the_signal_and_the_unused_streets(monkeypatch):

@@ -26,16 +26,16 @@ class _Worker:
     def __init__(self) -> None:
         if not importlib.util.find_spec("libsumo"):
             raise OSError("SUMO's files need libsumo: install fastcritic with its extra [sumo]")
-        with tempfile.NamedTemporaryFile(prefix="fastcritic-", delete=False) as log:
-            self.log = Path(log.name)
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("worker.py")],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"},
-                start_new_session=True,  # Ctrl-C reaches us, and we end it.
-            )
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115 (`end` closes it)
+        """What it writes before a simulation has files of its own."""
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("worker.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"},
+            start_new_session=True,  # Ctrl-C reaches us, and we end it.
+        )
         assert self.process.stdin
         assert self.process.stdout
         self.requests, self.replies = self.process.stdin, self.process.stdout
@@ -51,7 +51,7 @@ class _Worker:
                     child.kill()
         self.process.kill()
         with contextlib.suppress(OSError), self.process:
-            self.log.unlink()
+            self.log.close()
 
 
 class Sumo:
@@ -72,8 +72,9 @@ class Sumo:
 
     def messages(self) -> str:
         """Return the warnings and errors so far."""
-        log = self.errors if self.errors.exists() else self._worker.log
-        return log.read_text("utf-8", "replace")
+        self._worker.log.seek(0)
+        text = self.errors.read_bytes() if self.errors.exists() else self._worker.log.read()
+        return text.decode("utf-8", "replace")
 
     def check(self, complaint: str = "") -> None:
         """Raise SUMO's first errors. It does not stop for all of them, nor say what they were."""
