@@ -21,6 +21,7 @@ OUTPUT_OPTION = re.compile(
     r"|pedestrian\.jupedsim\.(wkt|py)"
 )
 _DATA_OPTION = re.compile(r"astar\..*-distances|device\.fcd-replay\.files?|.*\.input-file")
+_NOWHERE = "nul", "NUL", "/dev/null", "-", "stdout", "stderr"
 _MOST_INCLUDES = 10_000
 _READS_ITS_FILE = "calibrator", "rerouter", "variableSpeedSign"
 # Only a file with one of these is worth parsing: it may name another, or hide its vehicles.
@@ -70,28 +71,20 @@ class Config:
         return [self.path.parent / name for name in self.names(option)]
 
     def references(self, file: Path, root: Element) -> Iterator[Reference]:
+        """Yield the files that a file's content names, to read or to write."""
         for element in root.iter():
-            if element.tag == "param":
-                key = element.get("key", "")
-                if re.fullmatch(r"(device\.(ssm|toc)\.)?file", key) and element.get("value"):
-                    folder = (file if key == "file" else self.path).parent
-                    yield Reference(element, "value", folder / element.attrib["value"], True)
-            for key in "href", "edgesFile", "file", "dest", "output":
-                if name := element.get(key):
-                    is_read = key == "file" and element.tag in _READS_ITS_FILE
-                    is_read |= key == "edgesFile" or (element.tag, key) == ("include", "href")
-                    if is_read or key != "href":
-                        yield Reference(element, key, file.parent / name, not is_read)
+            for key, folder, is_output in self._naming(element, file):
+                if (name := element.get(key)) and name not in _NOWHERE:
+                    yield Reference(element, key, folder / name, is_output)
 
     def outputs(self) -> list[Path]:
         """Return the files that the configuration, and those that it names, ask to be written."""
-        found = [
-            f for name in filter(OUTPUT_OPTION.fullmatch, self.options) for f in self.files(name)
-        ]
+        options = filter(OUTPUT_OPTION.fullmatch, self.options)
+        names = [name for option in options for name in self.names(option)]
+        found = [self.path.parent / name for name in names if name not in _NOWHERE]
         for file, root in self.trees.items():
             found += [named.path for named in self.references(file, root) if named.is_output]
-        nowhere = "nul", "NUL", "-", "stdout", "stderr"
-        return [file for file in found if file.name not in nowhere and file != Path(os.devnull)]
+        return found
 
     def additional_roots(self) -> list[tuple[Path, Element]]:
         """Return the additional files' content in SUMO's order, cut where one includes another."""
@@ -114,6 +107,19 @@ class Config:
 
             counts = {self.path: 0.5} | {file: evidence(file) for file in reversed(self.digests)}
             raise SumoError(f"{max(counts, key=counts.__getitem__)}: {error}") from None
+
+    def _naming(self, element: Element, file: Path) -> Iterator[tuple[str, Path, bool]]:
+        """Yield each attribute that could name a file, its folder, and whether it is written."""
+        if element.tag == "include":
+            yield "href", file.parent, False
+        elif element.tag != "param":
+            yield "edgesFile", file.parent, False
+            yield "file", file.parent, element.tag not in _READS_ITS_FILE
+            yield from ((key, file.parent, True) for key in ("dest", "output"))
+        elif element.get("key") == "file":
+            yield "value", file.parent, True
+        elif element.get("key") in ("device.ssm.file", "device.toc.file"):
+            yield "value", self.path.parent, True
 
     def _scan(self, file: Path, is_xml: bool, within: tuple[Path, ...]) -> None:
         if file.resolve() in within:
