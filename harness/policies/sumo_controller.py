@@ -4,7 +4,6 @@ import math
 from os import PathLike
 from typing import Any
 
-from fastcritic.registry import SimLike
 from fastcritic.runs.evaluation import controlled
 from fastcritic.runs.tasks import sim_for_run
 from fastcritic.sims import Traffic
@@ -27,7 +26,7 @@ class SumoController:
         run: Run | str | PathLike[str],
         connection: Any,
         seed: int | None = None,
-        scenario: SimLike | None = None,
+        scenario: str | PathLike[str] | None = None,
     ) -> None:
         source = as_run(run)
         given, _, _ = sim_for_run(scenario or source.plan.sim, {}, source)
