@@ -147,7 +147,6 @@ def test_a_policy_trained_here_beats_the_programme_in_sumo():
         (CROSS_FLOWS, {"additional": '<rerouter id="r" edges="gone"/>'}, "more.xml: .*'gone'"),
         (CROSS_FLOWS, {"additional": '<include href="more.xml"/>'}, "more.xml: it includes itself"),
         (CROSS_FLOWS, {"end": 1e9}, "town.sumocfg: it lasts over"),
-        (CROSS_FLOWS, {"scale": "twice"}, "town.sumocfg: .*scale"),
         (CROSS_FLOWS, {"colour": "red"}, "town.sumocfg: .*colour"),
         (CROSS_FLOWS, {"tls.all-off": "true"}, "town.sumocfg: .*no signal to control"),
     ],

@@ -1,5 +1,7 @@
 """SUMO in processes of its own: its outputs, its deaths, its details, and a user's own script."""
 
+import contextlib
+import functools
 import gzip
 import os
 import runpy
@@ -21,8 +23,8 @@ import fastcritic
 from fastcritic.learners import OwnPlan
 from fastcritic.pictures.traffic import density_map
 from fastcritic.registry import fit_sim, make_sim
-from fastcritic.sims.traffic.sumo.process import end_idle_workers
 from fastcritic.traffic.sumo.engine import Episode, run_episodes
+from fastcritic.traffic.sumo.pilot import Pilot
 
 LOG = '<timedEvent type="SaveTLSSwitchStates" dest="logs/signals.xml"/>'
 
@@ -170,16 +172,22 @@ def test_the_details_add_up_to_sumos_own_accounts():
     assert [change.time for change in outcome.shown["c"][:3]] == [0, 42, 45]
 
 
+def is_sumo(process):
+    """One that has ended has no command line."""
+    with contextlib.suppress(psutil.Error):
+        return "worker.py" in "".join(process.cmdline())
+
+
+def simulations():
+    workers = filter(is_sumo, psutil.Process().children())
+    return [child for worker in workers for child in worker.children()]
+
+
 def test_a_crash_of_sumo_is_an_error_and_the_next_run_is_whole(monkeypatch):
     episode = under_plan(write_config())
-
-    def crash(*arguments):
-        for child in psutil.Process().children(recursive=True):
-            if "worker.py" in child.cmdline()[-1] and child.ppid() != os.getpid():
-                child.kill()
-
     with monkeypatch.context() as patch:
-        patch.setattr("fastcritic.traffic.sumo.pilot.Pilot.count", crash)
+        crash = functools.cache(lambda: simulations()[0].kill())
+        patch.setattr(Pilot, "count", lambda *arguments: crash())
         with pytest.raises(ValueError, match=r"town\.sumocfg: SUMO crashed"):
             run_episodes([episode], 1)
     assert run_episodes([episode], 1)[0].scores["vehicles"] == 300
@@ -187,19 +195,18 @@ def test_a_crash_of_sumo_is_an_error_and_the_next_run_is_whole(monkeypatch):
 
 def test_an_interrupt_ends_every_sumo(monkeypatch):
     episode, started = under_plan(write_config()), []
-    end_idle_workers()
 
     def interrupt(*arguments):
         if not started:
-            started.extend(psutil.Process().children(recursive=True))
+            started.extend(simulations())
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr("fastcritic.traffic.sumo.pilot.Pilot.count", interrupt)
+    monkeypatch.setattr(Pilot, "count", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run_episodes([episode] * 100, 1)
-    workers = [own for own in started if own.is_running() and own.status() != psutil.STATUS_ZOMBIE]
-    assert not any("worker.py" in "".join(own.cmdline()) for own in workers)
-    assert len(started) >= 2
+    psutil.wait_procs(started, timeout=2)
+    assert len(started) == 1
+    assert not any(map(is_sumo, [*started, *simulations()]))
 
 
 def test_a_script_needs_no_main_guard():

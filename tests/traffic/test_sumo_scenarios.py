@@ -143,6 +143,16 @@ def test_a_trip_without_a_route_is_named_if_sumo_may_ignore_it():
     assert "'lost'" in notes(write_config(CROSS_FLOWS + lost, **{"ignore-route-errors": "true"}))
 
 
+def test_an_option_may_be_text_and_one_that_sumo_ignores_is_noted():
+    write_crossroads()
+    config = write_config(seed="lucky")
+    config.write_text(config.read_text().replace("<end", "<scale>2</scale><end"))
+    sim = make_sim(config, {})
+    assert sim.vehicles == approx(600)
+    (note,) = (note for note in sim.scenario.notes if "SUMO ignores" in note)
+    assert "'lucky'" in note
+
+
 def test_files_are_found_as_sumo_finds_them(monkeypatch):
     write_crossroads()
     monkeypatch.setenv("NETWORKS", str(Path.cwd()))

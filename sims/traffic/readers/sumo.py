@@ -93,6 +93,7 @@ def _scenario_notes(
 ) -> list[str]:
     tags = Counter(element.tag for _, root in additionals for element in root.iter())
     notes = [f"{tags[tag]:,} {note}" for tag, note in _ACT_IN_SUMO.items() if tags[tag]]
+    notes += [f"SUMO ignores an option: {text}" for text in config.complaints]
     if config.end is None:
         notes.append(f"it has no end, so it runs for {RUN_OUT_SECONDS} s after the last departure")
     driving = sum(not vehicle.trip.last_lane for vehicle in run.vehicles)

@@ -39,7 +39,7 @@ class Reference(NamedTuple):
 
 class Config:
     def __init__(self, path: Path) -> None:
-        self.path, self.options = path, _resolved(path)
+        self.path, (self.options, self.complaints) = path, _resolved(path)
         with blaming(path):
             if len(self.files("net-file")) != 1:
                 raise ValueError("it should name one net-file")
@@ -146,19 +146,21 @@ class Config:
             check_count(self._includes[file], _MOST_INCLUDES, "inclusions")
 
 
-def _resolved(path: Path) -> dict[str, str]:
-    """Return the options under their main names, once SUMO has checked them."""
+def _resolved(path: Path) -> tuple[dict[str, str], list[str]]:
+    """Return the options under their main names, and why SUMO passes over any others."""
     read_xml(path)
     with blaming(path), sumo_process(path.parent) as sumo:
         request = f"--configuration-file={path.name}", "--save-configuration=stdout"
         sumo.call("simulation.load", request)
-        sumo.check()
+        # It also complains of an option that is given as text, which it then obeys.
+        complaints = [text for text in sumo.complaints() if "option ''" not in text]
         saved = ElementTree.fromstring(sumo.output.read_bytes())
-    return {
+    options = {
         element.tag: re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), value)
         for element in saved.iter()
         if (value := element.get("value"))
     }
+    return options, complaints
 
 
 def _pieces(file: Path) -> Iterator[tuple[Path, Element]]:

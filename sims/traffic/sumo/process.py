@@ -76,13 +76,10 @@ class Sumo:
         text = self.errors.read_bytes() if self.errors.exists() else self._worker.log.read()
         return text.decode("utf-8", "replace")
 
-    def check(self, complaint: str = "") -> None:
-        """Raise SUMO's first errors. It does not stop for all of them, nor say what they were."""
+    def complaints(self) -> list[str]:
+        """Return the errors so far, each on one line. SUMO does not stop for all of them."""
         errors = re.findall(r"^Error: (.*(?:\n .*)*)", self.messages(), re.MULTILINE)
-        if errors or complaint:
-            reasons = dict.fromkeys(" ".join(text.split()) for text in [*errors[:2], complaint])
-            reason = " ".join(text for text in reasons if text != "Process Error")
-            raise SumoError(f"SUMO stopped: {reason}".strip())
+        return [" ".join(text.split()) for text in errors]
 
     def _exchange(self, message: bytes) -> Any:
         try:
@@ -93,7 +90,9 @@ class Sumo:
             status = self._worker.process.wait()
             raise SumoError(f"SUMO crashed, with status {status}. {last_words}".strip()) from None
         if complaint is not None:
-            self.check(complaint or "Process Error")
+            reasons = dict.fromkeys([*self.complaints()[:2], " ".join(complaint.split())])
+            reason = " ".join(text for text in reasons if text != "Process Error")
+            raise SumoError(f"SUMO stopped: {reason}".strip())
         return result
 
 
@@ -128,7 +127,7 @@ def _take_worker() -> _Worker:
 
 
 @atexit.register
-def end_idle_workers() -> None:
+def _end_idle_workers() -> None:
     while _idle:
         _idle.pop().end()
 
