@@ -9,9 +9,10 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fastcritic.improving.judges import Judge, Request
+from fastcritic.improving.judges import Judge
 from fastcritic.improving.methods import Method
 from fastcritic.improving.observations import Observation, mean_score, mean_signals
+from fastcritic.improving.surveys import Request
 from fastcritic.traffic.sumo.episode import STUCK_SECONDS
 
 _MOST_SEEDS = 6

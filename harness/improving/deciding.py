@@ -9,9 +9,10 @@ from fastcritic.improving.calibration import Calibration, calibrate
 from fastcritic.improving.choosing import Record, Search
 from fastcritic.improving.corridor import busiest_corridor, close_neighbours
 from fastcritic.improving.findings import Improvement
-from fastcritic.improving.judges import Judge, Request
+from fastcritic.improving.judges import Judge
 from fastcritic.improving.ledger import Ledger
 from fastcritic.improving.methods import Method, changed, forecast, own_plan, prepare
+from fastcritic.improving.surveys import Request
 from fastcritic.sims import Traffic
 
 # Each stage has seeds of its own, far from those that `evaluate` uses by default.
@@ -50,9 +51,17 @@ class Decision:
 
         self._tell("choosing")
         search = Search(self._judge, plan, close_neighbours(self._sim), first)
+        waiting = _in_turn_by_kind(forecasts)
         screened = max(int(_SCREENING * self._affordable), _LEAST_SCREENED)
-        search.add(_in_turn_by_kind(forecasts)[:screened])
-        search.run(self._threads, lambda: self._affordable > 2 * checks + self._threads)
+
+        def has_time() -> bool:
+            return self._affordable > 2 * checks + self._threads
+
+        while waiting and (has_time() or not search.records):
+            count = self._threads if search.records else screened
+            search.add(waiting[:count])
+            del waiting[:count]
+            search.run(self._threads, has_time)
 
         self._tell("checking on fresh seeds")
         fresh_plan, challenger = self._check(plan, search.ranked(), checks)

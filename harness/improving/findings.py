@@ -17,6 +17,7 @@ from fastcritic.improving.methods import Method
 from fastcritic.improving.observations import mean_score
 from fastcritic.support.intervals import Estimate, paired_mean
 
+_KINDS = {"fixed": "retimed plan", "responsive": "controller", "learned": "learned controller"}
 _FIGURES = "travel_time", "longest_wait", "arrivals", "bus_delay", "pedestrian_delay"
 
 
@@ -24,7 +25,8 @@ def gain(record: Record, plan: Record) -> Estimate:
     """Return the share of the plan's delay that is saved, seed for seed."""
     before = np.array([plan.seen[seed].delay for seed in record.seen])
     after = np.array([seen.delay for seen in record.observations])
-    return paired_mean((before - after) / max(before.mean(), 1e-9))[0]
+    saved = paired_mean((before - after) / max(before.mean(), 1e-9))[0]
+    return saved._replace(high=min(saved.high, 1.0))
 
 
 def objection(record: Record, plan: Record) -> str | None:
@@ -86,9 +88,9 @@ class Improvement:
         )
         if why := objection(self.challenger, self.plan):
             return f"Keep the plan. The best candidate was “{name}”, but {why}. With it, {figures}"
-        signals = len(self.chosen.sim.layout.signals)
-        share = f" at {len(self.chosen.controlled)} of the {signals} signals" if signals > 1 else ""
-        return f"“{name}”{share} beats the plan. With it, {figures}"
+        signals, kind = len(self.chosen.sim.layout.signals), _KINDS[self.chosen.family]
+        share = f" at {len(self.chosen.controlled)} of {signals} signals" if self.left_alone else ""
+        return f"The {kind} “{name}”{share} beats the plan. With it, {figures}"
 
     def methods(self) -> list[dict[str, Any]]:
         """Return a record for each method, from its best form and its freshest seeds."""

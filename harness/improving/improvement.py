@@ -139,7 +139,8 @@ def _write(found: Improvement, threads: int) -> None:
 
 def _best_fixed_plan(found: Improvement) -> Method | None:
     """Only a scenario from SUMO has the states that a `tlLogic` needs."""
-    tried = sorted(found.tried, key=lambda own: (bool(own.faults(found.tried[0])), own.delay))
+    faulty = {own.method for own in (*found.tried, *found.others) if own.faults(found.plan)}
+    tried = sorted(found.tried, key=lambda own: (own.method in faulty, own.delay))
     ranked = (
         *(own.method for own in tried),
         *sorted(found.forecasts, key=found.forecasts.__getitem__),

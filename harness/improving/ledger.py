@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
@@ -23,28 +23,31 @@ class Ledger:
     """Its clock counts each step's first duration, so a resumed job decides as the first did."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.seconds, self._counted = folder, 0.0, set[str]()
+        self.folder = folder
+        self.durations: dict[str, float] = {}
+        """Of the steps that this job has come to so far."""
 
-    def recall(self, name: str, kind: type[Result]) -> Result | None:
-        """Return a step's result, if it is done, and move the clock on."""
-        if not self.has(name):
-            return None
-        step = _Step[kind].model_validate_json(self._path(name).read_bytes())  # type: ignore[valid-type]
-        self.seconds += 0 if name in self._counted else step.seconds
-        self._counted.add(name)
+    @property
+    def seconds(self) -> float:
+        return sum([*self.durations.values()])  # A copy, as other threads may add to it.
+
+    def recall(self, name: str, kind: type[Result]) -> Result:
+        """Return the result of a step that is done."""
+        model: Any = _Step
+        step = model[kind].model_validate_json(self._path(name).read_bytes())
+        self.durations[name] = step.seconds
         return step.result
 
     def record(self, name: str, result: Result, seconds: float) -> None:
         write_file(self._path(name), _Step(result=result, seconds=seconds).model_dump_json())
+        self.durations[name] = seconds
 
     def step(self, name: str, kind: type[Result], work: Callable[[], Result]) -> Result:
         """Return a step's result, doing it only if it is not done."""
         if not self.has(name):
             started = time.perf_counter()
             self.record(name, work(), time.perf_counter() - started)
-        result = self.recall(name, kind)
-        assert result is not None
-        return result
+        return self.recall(name, kind)
 
     def has(self, name: str) -> bool:
         return self._path(name).exists()

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 from typing import Any, Literal, Self, cast
 
 from fastcritic.core.scoring import OwnEngine, Saved
@@ -80,7 +80,7 @@ def forecast(method: Method, threads: int) -> float:
     """Return the delay that our own model expects, on demand that training never met."""
     engine = OwnEngine(varying(method.sim), method.learner)
     scores = engine.score(_FORECAST_SEEDS, [method.saved] * len(_FORECAST_SEEDS), 1, threads)
-    return fmean(score.means["delay"] for score in scores)
+    return median(score.means["delay"] for score in scores)
 
 
 def varying(sim: Traffic) -> Traffic:
