@@ -27,7 +27,7 @@ from fastcritic.sims.traffic.sumo.launch import essential_options
 from fastcritic.traffic.sumo.engine import Episode, Outcome, run_episodes
 
 DATA = Path(os.environ.get("FASTCRITIC_TRAFFIC_DATA", "missing")).resolve()
-TIMED = "cologne1", "ingolstadt1", "cologne8", "ingolstadt7", "ingolstadt21"
+TIMED = "cologne1", "ingolstadt7"
 CONTROL = {"plan": (OwnPlan(), 5), "every 5 s": (MaxPressure(), 5), "every 1 s": (MaxPressure(), 1)}
 PLAIN = """
 import libsumo, sys, time
