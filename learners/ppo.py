@@ -161,7 +161,6 @@ class PPO(Learner):
         for role, head_gain in zip(_ROLES, _HEAD_GAINS, strict=True):
             _start_weights(self.matrices(state, role), head_gain, random)
         _log_noise(actor)[:] = math.log(self.noise)
-        state.progress["value_unit"] = 1
         return state
 
     def build(

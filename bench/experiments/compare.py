@@ -23,6 +23,7 @@ ENVIRONMENTS = Path(__file__).parents[2] / ".venv-peers"
 REQUIREMENTS = {
     "jax": ["gymnasium", "gymnax==0.0.9", "rejax==0.1.3"],
     "mushroom": ["gymnasium", "mushroom-rl==1.10.2"],
+    "torch": ["torch==2.13.0", "stable-baselines3"],
 }
 PEER_SCRIPTS = {
     "rejax PPO": ("jax", "rejax_ppo.py"),

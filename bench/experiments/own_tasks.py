@@ -41,7 +41,7 @@ def table(tasks, learner=None, seeds=10, **options):
     return text_table(HEADER, rows)
 
 
-def against_references(tasks, seeds=5):
+def against_references(tasks, seeds=3):
     """Each policy meets the episodes that its reference does."""
     rows = []
     for name, sim in list(tasks.items())[: sized(None, 1)]:
@@ -73,7 +73,7 @@ PARTS = {
     "control": lambda: table(CONTROL, final_episodes=sized(1000, 1)),
     "built-in": lambda: table(BUILT_IN, "ppo", final_episodes=sized(1000, 1)),
     "held-out": lambda: against_references(HELD_OUT),
-    "tuned-on": lambda: against_references(TUNED_ON, seeds=3),
+    "tuned-on": lambda: against_references(TUNED_ON),
     "lake": lambda: table({"FrozenLake": "gym:FrozenLake-v1"}, final_episodes=sized(1000, 1)),
     "taxi": lambda: table({"Taxi": "gym:Taxi-v4"}, seeds=3, final_episodes=sized(1000, 1)),
     "lander": lambda: table(sized({"LunarLander": "gym:LunarLander-v3"}, {})),

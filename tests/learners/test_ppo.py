@@ -31,6 +31,7 @@ def test_advantages_follow_each_agent_and_stop_at_the_end_of_an_episode():
     random, agents, gamma, decay = np.random.default_rng(0), 2, 0.9, 0.8
     learner = PPO(**SMALL, gamma=gamma, trace_decay=decay)
     agent = Agent(Spaces(("x",), (0,), (1,), 2, agents=agents), learner)
+    agent.state.progress["value_unit"] = 1  # A new critic says 0, until it has seen a batch.
     critic, rows = agent.policy(), []
     for step in range(32):
         seen, after = random.random((2, agents, 1))
