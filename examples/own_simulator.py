@@ -37,6 +37,10 @@ def step(car: Car, exchange: k.Exchange, rng: np.ndarray) -> int:
 class MyCar(fastcritic.Simulator):
     gravity: float = 0.0025
     spaces = k.Spaces(("position", "velocity"), low=(-1.2, -0.07), high=(0.6, 0.07), choices=3)
+    default_learner = "fuzzy"  # Without this and the length below, PPO trains for 8 million steps.
+
+    def default_episodes(self, learner: str) -> int:
+        return 500
 
     def build(self) -> Car:
         return Car(np.zeros(3), self.gravity)
