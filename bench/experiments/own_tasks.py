@@ -77,7 +77,7 @@ PARTS = {
     "lake": lambda: table({"FrozenLake": "gym:FrozenLake-v1"}, final_episodes=sized(1000, 1)),
     "taxi": lambda: table({"Taxi": "gym:Taxi-v4"}, seeds=3, final_episodes=sized(1000, 1)),
     "lander": lambda: table(sized({"LunarLander": "gym:LunarLander-v3"}, {})),
-    "hladp": lambda: table(CONTROL, "hladp", seeds=5),
+    "hladp": lambda: table({n: CONTROL[n] for n in ("Quad", "Quad, costs")}, "hladp", seeds=3),
 }
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ _HORIZON = 100
 
 
 def general_defaults(learner: str, spaces: Spaces, probe: Probe | None = None) -> dict[str, Any]:
-    """Return a learner's settings. Without a probe, rewards are taken to be of about 1."""
+    """Return a learner's settings. Without a probe, fuzzy takes rewards to be of about 1."""
     if learner == PPO.name:
         return {name: getattr(PPO(), name) * affordable_share(spaces) for name in PPO.schedules}
     is_discrete, size = bool(spaces.choices), spaces.inputs / _TUNED_INPUTS
@@ -109,9 +109,9 @@ def general_defaults(learner: str, spaces: Spaces, probe: Probe | None = None) -
     settings = dict(_SETTINGS[learner, is_discrete])
     if learner == "hladp":
         settings["initial_spread"] /= size**0.5
-    else:
-        width = settings["cover_width"] = round(settings["cover_width"] * size**0.75, 3)
-        settings |= {"min_width": round(0.15 * width, 4), "merge_distance": round(0.3 * width, 4)}
+        return settings | {"running_scales": True}
+    width = settings["cover_width"] = round(settings["cover_width"] * size**0.75, 3)
+    settings |= {"min_width": round(0.15 * width, 4), "merge_distance": round(0.3 * width, 4)}
     if probe is not None:
         settings["usual_reward"], spread = _reward_sizes(probe)
         settings["reward_scale"] = float(f"{settings.get('reward_scale', 1) / spread:.3g}")

@@ -64,7 +64,11 @@ def _random_steps(
             exchange.observation[:] = np.nan
             reset()
             _check_written(f"{sim.label}: `reset`", spaces.names, exchange.observation)
-        if outcome != RUNNING or random.random() < _CHANCE_OF_CHANGE:
+        if (
+            outcome != RUNNING
+            or random.random() < _CHANCE_OF_CHANGE
+            or _is_closed(spaces, exchange)
+        ):
             act_at_random(spaces, exchange, random)
         exchange.reward[:] = exchange.reward if n else np.nan
         outcome = step()
@@ -113,6 +117,12 @@ def _is_storable(dtype: np.dtype) -> bool:
     if dtype.names:
         return all(_is_storable(dtype[name].base) for name in dtype.names)
     return dtype.kind in "biufcS"
+
+
+def _is_closed(spaces: Spaces, exchange: Exchange) -> bool:
+    """Whether any agent holds a choice that is no longer allowed."""
+    agents, held = np.arange(spaces.agents), exchange.action[:, 0]
+    return bool(spaces.choices) and not exchange.allowed[agents, held.astype(int)].all()
 
 
 def _check_named_tuple(maker: str, state: Any) -> None:

@@ -11,6 +11,7 @@ import fastcritic
 from fastcritic import Study, kernels as k
 from fastcritic.cli import main
 from fastcritic.envs import SimEnv
+from fastcritic.plugins.probe import run_probe
 from fastcritic.registry import make_learner, make_sim
 from fastcritic.studies.arms import expand
 
@@ -133,6 +134,13 @@ def test_a_late_bad_index_stops_the_loop():
     exchange.value[0] = 1
     with pytest.raises(ValueError, match=r"tank.py: index is out of bounds, in .*step"):
         step(state, exchange, rng)
+
+
+def test_the_probe_lets_go_of_a_choice_that_closes():
+    closing = """= exchange.allowed[0, int(exchange.action[0, 0])]
+    exchange.allowed[0, :] = True
+    exchange.allowed[0, int(exchange.action[0, 0])] = False"""
+    assert run_probe(tank(TANK.replace("= PRIZE", closing))["Tank"]()).rewards.all()
 
 
 def test_a_users_step_may_allocate():
