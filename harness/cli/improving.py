@@ -28,7 +28,7 @@ def improve(
         assignments: `sim.NAME=VALUE`, for every method. Repeatable.
         seed: Another chooses and checks on other seeds.
         threads: By default, one for each core.
-        force: Start afresh, and overwrite earlier results.
+        force: Overwrite earlier results.
         json: Print one JSON object.
     """
     found = fastcritic.improve(

@@ -5,7 +5,10 @@ or the same method with the signals that it harms left on their programmes.
 """
 
 import dataclasses
+import functools
 import math
+import operator
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -46,11 +49,12 @@ class Record:
 
 
 def fault(seen: Observation, plan: Sequence[Observation]) -> str | None:
-    stuck = max(sum(own.stuck.values()) for own in plan)
+    stuck = functools.reduce(operator.or_, (Counter(own.stuck) for own in plan))
     wait = max(2 * STUCK_SECONDS, _EXCUSE * max(own.scores["longest_wait"] for own in plan))
     if seen.breaches:
         return "it broke a safety time"
-    if sum(seen.stuck.values()) > _EXCUSE * stuck or seen.scores["longest_wait"] > wait:
+    is_stuck = any(count > _EXCUSE * stuck[signal] for signal, count in seen.stuck.items())
+    if is_stuck or seen.scores["longest_wait"] > wait:
         return "it locked up"
     return None
 

@@ -11,16 +11,24 @@ from fastcritic.improving.corridor import busiest_corridor, close_neighbours
 from fastcritic.improving.findings import Improvement
 from fastcritic.improving.judges import Judge
 from fastcritic.improving.ledger import Ledger
-from fastcritic.improving.methods import Method, changed, forecast, own_plan, prepare
+from fastcritic.improving.methods import (
+    Method,
+    changed,
+    delay_in_model,
+    forecast,
+    own_plan,
+    prepare,
+)
 from fastcritic.improving.surveys import Request
 from fastcritic.sims import Traffic
+from fastcritic.sims.base import given_settings
 
 # Each stage has seeds of its own, far from those that `evaluate` uses by default.
 _CHOOSING_SEEDS, _FRESH_SEEDS, _SEEDS_OF_A_JOB = 10_000, 10_100, 1000
 _LEAST_FRESH, _MOST_FRESH, _MOST_CHALLENGERS = 4, 10, 3
 # The share of the time by which preparing ends, and the shares of what is then left.
-_PREPARING, _SCREENING, _CHECKING = 0.35, 0.35, 0.3
-_LEAST_METHODS, _LEAST_SCREENED = 6, 4
+_PREPARING, _SCREENING, _CHECKING = 0.4, 0.35, 0.3
+_LEAST_SCREENED = 4
 
 
 class Decision:
@@ -64,10 +72,11 @@ class Decision:
             search.run(self._threads, has_time)
 
         self._tell("checking on fresh seeds")
-        fresh_plan, challenger = self._check(plan, search.ranked(), checks)
+        fresh_plan, challenger = self._check(plan, search, checks)
         others = self._other_methods(search.ranked(), challenger, list(fresh_plan.seen))
         evidence = fresh_plan, challenger, others, [plan, *search.records], forecasts
-        context = calibration, self._corridor, self._ledger.seconds
+        given = {n: v for n, v in given_settings(self._sim).items() if n != "scenario"}
+        context = calibration, self._corridor, given, self._ledger.seconds
         return Improvement(self._folder, self._judge.in_sumo, *evidence, *context)
 
     @property
@@ -85,31 +94,38 @@ class Decision:
     def _prepare(self, sim: Traffic) -> dict[Method, float]:
         self._tell("tuning and training")
         forecasts: dict[Method, float] = {}
-        others = prepare(sim, self._ledger, self._folder / "learners", self._threads)
+        others = prepare(sim, self._ledger, self._folder / "learners", self._threads, self._seconds)
         for method in itertools.chain([own_plan(sim)], others if sim.signalling.controlled else []):
             expect = partial(forecast, method, self._threads)
             forecasts[method] = self._ledger.step(f"forecast {method.name}", float, expect)
             self._tell(f"  {method.name}: {forecasts[method]:.1f} s in our model")
-            if (
-                len(forecasts) > _LEAST_METHODS
-                and self._ledger.seconds > _PREPARING * self._seconds
-            ):
+            families, used = {own.family for own in forecasts}, self._ledger.seconds / self._seconds
+            if used > _PREPARING and families >= {"fixed", "responsive", "learned"}:
                 break
         return forecasts
 
-    def _check(
-        self, plan: Record, ranked: list[Record], count: int
-    ) -> tuple[Record, Record | None]:
-        """Try the best on fresh seeds. If it shows a fault there, the next gets fresh ones too."""
-        hopefuls = [own.method for own in ranked if own.delay < plan.delay][:_MOST_CHALLENGERS]
-        for turn in range(max(len(hopefuls), 1)):
-            first = _FRESH_SEEDS + self._offset + turn * _MOST_FRESH
-            methods = [plan.method, *hopefuls[turn : turn + 1]]
+    def _check(self, plan: Record, search: Search, count: int) -> tuple[Record, Record | None]:
+        """Try the best on fresh seeds. If it shows a fault there, another gets fresh ones too."""
+        hopefuls: dict[str, Record] = {}
+        for record in search.ranked():
+            if record.delay < plan.delay and self._holds_on_recording(record.method, plan.method):
+                hopefuls.setdefault(record.method.name, record)
+        waiting, first = list(hopefuls.values())[:_MOST_CHALLENGERS], _FRESH_SEEDS + self._offset
+        while True:
+            methods = [own.method for own in (plan, *waiting[:1])]
             fresh, *challenger = self._observed(methods, range(first, first + count), traced=True)
             is_faulty = any(own.faults(fresh) for own in challenger)
-            if not is_faulty or self._affordable < count:
-                break
-        return fresh, next(iter(challenger), None)
+            if not is_faulty or len(waiting) == 1 or self._affordable < 2 * count:
+                return fresh, next(iter(challenger), None)
+            # Those seeds have now helped to choose, and the report must still show the fault.
+            waiting.pop(0).seen.update(challenger[0].seen)
+            first += _MOST_FRESH
+
+    def _holds_on_recording(self, method: Method, plan: Method) -> bool:
+        """Our own model judges on resampled trips, and `evaluate` replays the recorded ones."""
+        if self._judge.in_sumo or not plan.sim.replays:
+            return True
+        return delay_in_model(method, [0], 1) < delay_in_model(plan, [0], 1)
 
     def _other_methods(
         self, ranked: list[Record], challenger: Record | None, seeds: Sequence[int]

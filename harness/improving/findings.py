@@ -53,6 +53,8 @@ class Improvement:
     """The delay of each method in our own model."""
     calibration: Calibration | None
     corridor: Corridor
+    settings: dict[str, Any]
+    """The simulator's that the user gave."""
     seconds: float
 
     @cached_property

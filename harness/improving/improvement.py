@@ -15,9 +15,9 @@ from pydantic import BaseModel, Field
 from fastcritic.core.plan import make_plan
 from fastcritic.core.rollout import Stream, seed_rngs
 from fastcritic.improving.deciding import Decision
-from fastcritic.improving.findings import Improvement
+from fastcritic.improving.findings import Improvement, objection
 from fastcritic.improving.ledger import Ledger
-from fastcritic.improving.methods import Method
+from fastcritic.improving.methods import Method, own_plan
 from fastcritic.improving.report.page import as_page
 from fastcritic.improving.report.tables import TABLES
 from fastcritic.learners.controllers import TimedController
@@ -25,6 +25,8 @@ from fastcritic.plugins.classes import describe
 from fastcritic.registry import SimLike, make_sim, split_settings
 from fastcritic.runs.training import run_plan
 from fastcritic.sims import Traffic
+from fastcritic.sims.traffic.sumo.config import Config
+from fastcritic.sims.traffic.sumo.plan_run import digest_of
 from fastcritic.storage.checkpoints import Position, checkpoint_tables
 from fastcritic.storage.format import UNFINISHED
 from fastcritic.storage.journal import claim
@@ -67,7 +69,7 @@ def improve(
     ledger, marker = Ledger(folder / "work"), folder / "work" / "job"
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"cannot write {folder}: it is not a folder")
-    is_resumed = marker.exists() and marker.read_text("ascii") == job and not force
+    is_resumed = marker.exists() and marker.read_text("ascii") == job
     if folder.exists() and not is_resumed:
         _check_free(folder, marker, force)
     (folder / "learners").mkdir(parents=True, exist_ok=True)
@@ -109,11 +111,16 @@ def _road_network(sim: SimLike, settings: Mapping[str, Any] | None) -> Traffic:
         raise ValueError(f"{network.label} is not a road network")
     if "view" in network.model_fields_set:
         raise ValueError("each method has its own sim.view, so leave that out")
+    if network.scenario.sumo and not network.replays:
+        raise ValueError("SUMO replays the scenario's own demand, so leave out sim.arrivals")
+    plan = own_plan(network)
+    plan.learner.fitted(plan.sim).build(plan.sim.spaces)  # It refuses a signal without a plan.
     return network
 
 
 def _identity(sim: Traffic, request: _Request) -> str:
-    facts = describe(sim), sorted(sim.model_fields_set), dict(request), versions()
+    files = sim.scenario.sumo and digest_of(Config(Path(sim.scenario.sumo.config)))
+    facts = describe(sim), files, sorted(sim.model_fields_set), dict(request), versions()
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
@@ -138,14 +145,13 @@ def _write(found: Improvement, threads: int) -> None:
 
 
 def _best_fixed_plan(found: Improvement) -> Method | None:
-    """Only a scenario from SUMO has the states that a `tlLogic` needs."""
-    faulty = {own.method for own in (*found.tried, *found.others) if own.faults(found.plan)}
-    tried = sorted(found.tried, key=lambda own: (own.method in faulty, own.delay))
-    ranked = (
-        *(own.method for own in tried),
-        *sorted(found.forecasts, key=found.forecasts.__getitem__),
-    )
-    return next((own for own in ranked if own.family == "fixed" and found.in_sumo), None)
+    """Return a retimed plan only if it beat the user's in SUMO, and never showed a fault."""
+    plan, fresh = found.tried[0], [*found.others, *filter(None, [found.challenger])]
+    failed = {own.method for own in found.tried if own.faults(plan) or own.delay >= plan.delay}
+    failed |= {own.method for own in fresh if objection(own, found.plan)}
+    ranked = found.chosen, *(own.method for own in sorted(found.tried, key=lambda own: own.delay))
+    sound = (own for own in ranked if own.family == "fixed" and own not in failed)
+    return next(sound, None) if found.in_sumo else None
 
 
 def _save_as_run(method: Method, path: Path, threads: int) -> None:

@@ -1,14 +1,14 @@
 """The ways to run a city's signals that `improve` tries, each made ready in our own model."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any, Literal, Self, cast
 
 from fastcritic.core.scoring import OwnEngine, Saved
 from fastcritic.improving.ledger import Ledger
-from fastcritic.learners import GeneticPlan, Learner, OwnPlan
+from fastcritic.learners import GeneticPlan, Learner, OwnPlan, Webster
 from fastcritic.registry import CONTROLLERS, make_sim
 from fastcritic.runs.training import train
 from fastcritic.sims import Traffic
@@ -19,22 +19,24 @@ Family = Literal["plan", "fixed", "responsive", "learned"]
 
 _CONTROLLERS: dict[str, Family] = {
     "actuated": "responsive",
-    "advanced-max-pressure": "responsive",
     "webster": "fixed",
-    "ga": "fixed",
+    "advanced-max-pressure": "responsive",
     "max-pressure": "responsive",
+    "ga": "fixed",
     "longest-queue": "responsive",
 }
 # By learner and interval. A shorter interval needs a discount nearer 1 to look as far ahead.
 _LEARNERS: dict[tuple[str, int], dict[str, Any]] = {
     ("ppo", 2): {},
     ("hladp", 2): {"gamma": 0.96},
-    ("fuzzy", 2): {"gamma": 0.92},
     ("ppo", 1): {"sim.view": "network"},
+    ("fuzzy", 2): {"gamma": 0.92},
     ("hladp", 5): {},
 }
 _TRAINING_SEED, _FORECAST_SEEDS = 1_000_000, range(2_000_000, 2_000_004)
 _VARIATION = 0.15
+_GENETIC_SHARE = 0.05
+"""Of the job's time."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,8 +80,13 @@ def own_plan(sim: Traffic) -> Method:
 
 def forecast(method: Method, threads: int) -> float:
     """Return the delay that our own model expects, on demand that training never met."""
-    engine = OwnEngine(varying(method.sim), method.learner)
-    scores = engine.score(_FORECAST_SEEDS, [method.saved] * len(_FORECAST_SEEDS), 1, threads)
+    resampled = dataclasses.replace(method, sim=varying(method.sim))
+    return delay_in_model(resampled, _FORECAST_SEEDS, threads)
+
+
+def delay_in_model(method: Method, seeds: Sequence[int], threads: int) -> float:
+    engine = OwnEngine(method.sim, method.learner)
+    scores = engine.score(seeds, [method.saved] * len(seeds), 1, threads)
     return median(score.means["delay"] for score in scores)
 
 
@@ -88,24 +95,33 @@ def varying(sim: Traffic) -> Traffic:
     return changed(sim, arrivals="random") if sim.replays else sim
 
 
-def prepare(sim: Traffic, ledger: Ledger, runs: Path, threads: int) -> Iterator[Method]:
+def prepare(
+    sim: Traffic, ledger: Ledger, runs: Path, threads: int, seconds: float
+) -> Iterator[Method]:
     """Tune or train one method after another, those that most often win first."""
-    controllers = (_tuned(sim, name, ledger, threads) for name in _CONTROLLERS)
-    given = "interval" in sim.model_fields_set
-    variants = {
-        (name, sim.interval if given else every): own for (name, every), own in _LEARNERS.items()
-    }
-    for (name, interval), settings in variants.items():
+    controllers = (_tuned(sim, name, ledger, threads, seconds) for name in _CONTROLLERS)
+    for (name, interval), settings in _learners_for(sim).items():
         yield next(controllers)
         if can_decide_every(sim, interval):
-            yield from _trained(
-                changed(sim, interval=interval), name, settings, ledger, runs, threads
-            )
+            timed = changed(sim, interval=interval)
+            yield from _trained(timed, name, settings, ledger, runs, threads)
     yield from controllers
 
 
-def _tuned(sim: Traffic, name: str, ledger: Ledger, threads: int) -> Method:
+def _learners_for(sim: Traffic) -> dict[tuple[str, int], dict[str, Any]]:
+    """A user's own interval leaves each learner one form: that for the nearest."""
+    if "interval" not in sim.model_fields_set:
+        return _LEARNERS
+    nearest_last = sorted(_LEARNERS, key=lambda own: -abs(own[1] - sim.interval))
+    return {(name, sim.interval): _LEARNERS[name, every] for name, every in nearest_last}
+
+
+def _tuned(sim: Traffic, name: str, ledger: Ledger, threads: int, seconds: float) -> Method:
     controller = CONTROLLERS[name]()
+    if isinstance(controller, GeneticPlan):
+        one_plan = ledger.durations["tune webster"] / len(Webster.grid["peak_weight"])
+        affordable = int(_GENETIC_SHARE * seconds / one_plan / controller.population)
+        controller = GeneticPlan(generations=min(affordable, controller.generations))
     sim = changed(sim, **controller.sim_settings)
     choices = ledger.step(f"tune {name}", dict, lambda: tune(sim, controller, threads))
     return Method(name, _CONTROLLERS[name], *pairing(sim, controller, choices))

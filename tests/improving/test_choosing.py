@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from fastcritic import Arterial
-from fastcritic.improving.choosing import Record, Search
+from fastcritic.improving.choosing import Record, Search, fault
 from fastcritic.improving.corridor import busiest_corridor, close_neighbours
 from fastcritic.improving.findings import Improvement, gain
 from fastcritic.improving.methods import Method, own_plan
@@ -69,6 +69,12 @@ def test_a_breach_rules_out_even_the_quickest_method():
     assert [record.method.name for record in searched(rule, ["rash", "safe"])] == ["safe"]
 
 
+def test_the_plans_lock_up_excuses_only_one_at_the_same_signal():
+    plan = [episode({}, stuck={A: 40})]
+    assert fault(episode({}, stuck={A: 45}), plan) is None
+    assert fault(episode({}, stuck={B: 5}), plan) == "it locked up"
+
+
 @pytest.mark.parametrize(
     ("delays", "stuck", "words"),
     [
@@ -80,7 +86,9 @@ def test_a_breach_rules_out_even_the_quickest_method():
 def test_only_a_clear_gain_without_a_fault_replaces_the_plan(delays, stuck, words):
     plan = Record(own_plan(SIM), dict.fromkeys(range(4), episode({})))
     rival = Record(method(), {n: episode({A: delay}, stuck) for n, delay in enumerate(delays)})
-    found = Improvement(Path(), True, plan, rival, [], [plan], {}, None, busiest_corridor(SIM), 0)
+    found = Improvement(
+        Path(), True, plan, rival, [], [plan], {}, None, busiest_corridor(SIM), {}, 0
+    )
     assert gain(rival, plan).value == approx((10 - sum(delays) / 4) / 40)
     assert words in found.verdict
     assert found.chosen is (rival.method if words == "beats the plan" else plan.method)

@@ -95,7 +95,7 @@ class PlanRun(BaseModel):
 def plan_run(config: Config) -> PlanRun:
     """Return the run from the cache, or else make it. A cache that fails only costs time."""
     folder = os.environ.get("FASTCRITIC_CACHE_DIR") or user_cache_path("fastcritic")
-    path = Path(folder, "sumo", f"{_key(config)}.json.gz")
+    path = Path(folder, "sumo", f"{digest_of(config)}.json.gz")
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -113,7 +113,7 @@ def plan_run(config: Config) -> PlanRun:
     return run
 
 
-def _key(config: Config) -> str:
+def digest_of(config: Config) -> str:
     """Where the files lie does not count, so a copy of a scenario shares its run."""
     files = {name: [config.digests[file] for file in config.files(name)] for name in XML_OPTIONS}
     options = {**essential_options(config), **files}
