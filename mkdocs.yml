@@ -60,6 +60,7 @@ nav:
       - results/own-tasks.md
       - results/control-tasks.md
       - results/improve.md
+      - results/tuning.md
       - results/cities.md
       - results/sumo.md
       - results/fidelity.md

@@ -11,7 +11,6 @@ import numpy as np
 from cmaes import CMA
 
 from fastcritic.core.plan import Plan, make_plan
-from fastcritic.core.rollout import Rollout
 from fastcritic.core.settings_file import SettingsFile, learner_reference
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import Controller
@@ -151,7 +150,6 @@ def _as_file(plan: Plan, named: LearnerLike | None, given: Settings) -> Settings
 
 def _slowness(plan: Plan, threads: int, deadline: float) -> float:
     """Time ever longer runs, up to a trial's. Return how much slower than usual they are, or 1."""
-    Rollout(plan.sim, plan.learner)  # Compiling is not to be timed.
     pilots, usual = Trials(plan, threads, lambda runs: None, deadline), usual_seconds(plan)
     for seconds in _PILOT_SECONDS:
         length = math.ceil(plan.length * min(seconds / usual, 1))
@@ -160,7 +158,8 @@ def _slowness(plan: Plan, threads: int, deadline: float) -> float:
         if (taken := time.monotonic() - began) > _PILOT_SECONDS[-1] / 2:
             break
     slowness = taken / (usual * length / plan.length)
-    return slowness if slowness > _TOLERATED_SLOWNESS else 1
+    is_telling = taken > _PILOT_SECONDS[1]  # A shorter run is mostly its own setting up.
+    return slowness if is_telling and slowness > _TOLERATED_SLOWNESS else 1
 
 
 def _search(

@@ -33,6 +33,7 @@ class Trials:
         """The `plan` has the defaults, the full length and the first seed."""
         self.plan, self.deadline, self.next_seed = plan, deadline, plan.seed
         self._threads, self._advance = threads, advance
+        Rollout(plan.sim, plan.learner)  # Compiles, so that no trial is timed or blamed for that.
 
     def scores(self, candidates: Sequence[Settings], stage: Stage) -> Array:
         """Return (candidates, seeds) merits: -inf for a failure, and NaN past the deadline."""
