@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy as np
 from sizes import TINY, WORDS, sized
 
 import fastcritic
@@ -34,6 +35,7 @@ ROUND_NUMBERS = {
     "rate_half_life": 1000,
     "noise_half_life": 1000,
 }
+COLUMNS = "trials", "CPU seconds", "check", "median return"
 LENGTH: dict[str, Any] = {"episodes": 2} if TINY else {}
 
 
@@ -45,27 +47,28 @@ def median_return(sim: str, learner: Any, seeds: int, **options: Any) -> str:
 
 
 def tuned(sim: str, learner: Any, seeds: int, seed: int = 0) -> list[str]:
-    """Return the trials, the seconds of CPU time, and the median return with the file."""
+    """Return the trials, the CPU seconds, the check's medians, and the median with the file."""
     out, began = FOLDER / "tuned.toml", time.process_time()
     options = {"out": out, "force": True, "seed": seed, "trials": 2 if TINY else None}
     with mock.patch.object(search, "_SECONDS_ON_TWO_CORES", float("inf")):
         tuning = fastcritic.tune(sim, learner, **LENGTH, **options)
     seconds = time.process_time() - began
-    return [str(tuning.trials), f"{seconds:.0f}", median_return(sim, None, seeds, settings=out)]
+    check = " → ".join(f"{median:.1f}" for median in np.median(tuning.merits, axis=1))
+    result = median_return(sim, None, seeds, settings=out)
+    return [str(tuning.trials), f"{seconds:.0f}", check, result]
 
 
 def from_round_numbers() -> str:
     guess = fastcritic.FuzzyActorCritic(**ROUND_NUMBERS)
-    rows = [["round numbers", "", "", median_return("mountain-car", guess, 100)]]
+    rows = [["round numbers", "", "", "", median_return("mountain-car", guess, 100)]]
     for seed in range(sized(3, 1)):
         rows.append([f"tuned from them, `--seed {seed}`", *tuned("mountain-car", guess, 100, seed)])
-    rows.append(["our defaults", "", "", median_return("mountain-car", "fuzzy", 100)])
-    return text_table(["settings", "trials", "CPU seconds", "median return"], rows)
+    rows.append(["our defaults", "", "", "", median_return("mountain-car", "fuzzy", 100)])
+    return text_table(["settings", *COLUMNS], rows)
 
 
 def from_defaults(learner: str, *sims: str) -> str:
-    rows = [[sim, median_return(sim, learner, 10), *tuned(sim, learner, 10)] for sim in sims]
-    return text_table([learner, "untuned", "trials", "CPU seconds", "tuned"], rows)
+    return text_table([learner, *COLUMNS], [[sim, *tuned(sim, learner, 10)] for sim in sims])
 
 
 if __name__ == "__main__":
