@@ -19,28 +19,29 @@ from .lanes import (
     cruise,
     drive,
     follow,
+    forget_holes,
     hindered,
     place_for,
     room_from,
     slot_at,
-    standing_pace,
 )
 
 ACCOUNTS = record(
     f8="entries arrivals",
     i8="entered arrived",
-    f4="longest_wait stretch lag margin",
+    f4="longest_wait stretch lag",
     b1="is_settled",
 )
 """How many have entered and arrived, and the sums of the times at which they did. Every
-headway is longer by the factor `stretch`, and a gap must leave `margin` seconds to spare."""
+headway is longer by the factor `stretch`, and greens come `lag` late."""
 
-# A driver this many seconds from the line, for each second that it takes to brake, cannot stop.
-_DILEMMA = 0.35
 # The gap that a driver needs shrinks, until after this many seconds it is the least.
 _PATIENCE, _LEAST_GAP = 180.0, 1.5
 # A queue that has stood this long in a junction is squeezed past, so that no jam is for ever.
 _LONGEST_BLOCK = 60.0
+
+LONGEST_NAP = 4.0
+"""A driver who waits for room looks again this soon, as another lane may have some by then."""
 
 
 @helper
@@ -63,8 +64,8 @@ def _narrowed(network: Network, lane: Record, link: Record, trip: Record) -> flo
 @helper
 def _cannot_stop(network: Network, lane: Record, link: Record, trip: Record) -> bool:
     movement = network.movements[link.movement]
-    braking_seconds = lane.pace / trip.braking
-    is_close = lane.due < movement.closed_at + f32(_DILEMMA) * braking_seconds
+    stopping = lane.pace / (f32(2) * trip.braking) - trip.caution
+    is_close = lane.due < movement.closed_at + stopping
     return (lane.state == FLOWING) & (movement.opens_at == CLOSED) & is_close
 
 
@@ -102,9 +103,9 @@ def _gap_from(
     pace = hindered(trip, lane.pace, time - lane.due, f32(0))
     needed, _ = drive(trip, pace, cruise(trip, link.speed)[1], link.length + trip.spacing)
     patience = f32(1) - (time - lane.due) * f32(1 / _PATIENCE)
-    before = time + max((needed + accounts.margin) * patience, f32(_LEAST_GAP))
     for rival in each(roads.rivals, link.first_rival, link.end_rival):
         opens = opens_at(network, accounts, roads.links[rival.link])
+        before = time + max((needed + rival.before) * patience, f32(_LEAST_GAP))
         if rival.is_equal:
             if opens < until and _came_first(roads, rival.link, lane.due):
                 return f32(NEVER)
@@ -114,9 +115,57 @@ def _gap_from(
 
 
 @helper
-def _is_full(roads: Lanes, link: int) -> bool:
-    lane = roads.lanes[roads.links[link].lane]
-    return lane.state != FLOWING and lane.load >= lane.length
+def _hold_rivals(roads: Lanes, link: Record) -> None:
+    """Rivals that stood while a vehicle set off across their way must let it clear."""
+    for rival in each(roads.rivals, link.first_rival, link.end_rival):
+        other = roads.links[rival.link]
+        if roads.lanes[other.lane].state != FLOWING:
+            other.blocked_until = max(other.blocked_until, link.cleared_at - rival.lead)
+
+
+@helper
+def _is_moving(
+    roads: Lanes, network: Network, accounts: Record, lane: Record, trip: Record, until: float
+) -> bool:
+    """Return whether a lane's last vehicle is under way, and its first has no reason to stop."""
+    if lane.state != FLOWING or until < lane.started_at + trip.headway * lane.length / trip.spacing:
+        return False
+    if lane.head == lane.tail:
+        return True
+    link = roads.links[slot_at(roads, lane, lane.head).link]
+    return opens_at(network, accounts, link) < max(lane.due, until) and link.blocked_until < until
+
+
+@helper
+def _is_full(lane: Record, link: Record) -> bool:
+    return (lane.state != FLOWING) & (lane.load >= lane.length + link.spill)
+
+
+@helper
+def _find_room(
+    roads: Lanes, network: Network, accounts: Record, slot: Record, time: float, until: float
+) -> tuple[int, float]:
+    """Return the link by which a vehicle will leave its next lane, and when that has room."""
+    link, trip = roads.links[slot.link], roads.trips[slot.trip]
+    onward = choose(roads, roads.steps[roads.routes[slot.onward]])
+    lane = roads.lanes[roads.links[onward].lane]
+    if link.is_bound & _is_full(roads.lanes[link.onto], link):
+        return onward, until
+    if link.kind == INWARD:
+        if _is_full(lane, link):
+            return onward, until
+        onward, lane = link.then, roads.lanes[roads.links[link.then].lane]
+    forget_holes(lane, time)
+    room = max(lane.length + (f32(0) if link.kind == INWARD else link.spill), f32(0.1))
+    if lane.taken >= room and _is_moving(roads, network, accounts, lane, trip, until):
+        room = max(lane.length + link.length, room)
+    return onward, room_from(roads, lane, room, until)
+
+
+@helper
+def _may_block(roads: Lanes, lane: Record, until: float) -> bool:
+    is_inside = (lane.load > lane.length) | (roads.links[lane.entry].kind == INWARD)
+    return is_inside & (until - lane.due < f32(_LONGEST_BLOCK))
 
 
 @helper
@@ -124,10 +173,11 @@ def _wait(roads: Lanes, lane: Record, state: int, until: float) -> float:
     """Keep a lane's first vehicle at the line. A queue that then fills the lane blocks others."""
     lane.state, lane.tried_at = state, until
     entry, overflow = roads.links[lane.entry], lane.load - lane.length
-    if (overflow > 0 or entry.kind == INWARD) and until - lane.due < f32(_LONGEST_BLOCK):
+    if _may_block(roads, lane, until):
         for block in each(roads.blocks, entry.first_block, entry.end_block):
             if overflow > block.beyond:
-                roads.links[block.link].blocked_until = until + f32(1)
+                blocked = roads.links[block.link]
+                blocked.blocked_until = max(blocked.blocked_until, until + f32(1))
     return until
 
 
@@ -136,8 +186,8 @@ def _join(
     roads: Lanes, accounts: Record, slot: Record, onward: int, time: float, pace: float
 ) -> None:
     """Send a vehicle, which crosses its line at this time and pace, to the lane of a link."""
-    link, trip, step = roads.links[slot.link], roads.trips[slot.trip], roads.steps[slot.step]
-    after = roads.links[onward]
+    link, trip, after = roads.links[slot.link], roads.trips[slot.trip], roads.links[onward]
+    step = roads.steps[roads.routes[slot.onward]]
     lane, is_inward = roads.lanes[after.lane], link.kind == INWARD
     wanted, top = cruise(trip, link.speed)
     seconds, pace = drive(trip, pace, top, link.length)
@@ -156,16 +206,17 @@ def _join(
         free, spacing = free + step.dwell, f32(0) if step.parks else spacing
 
     waited = time - slot.free_at if link.kind == ENTERS else f32(0)
-    rider, next_step = slot.trip, slot.step + np.uint32(not is_inward)
+    rider, next_step = slot.trip, slot.onward + np.uint32(not is_inward)
     place = place_for(roads, lane, time + seconds)
     joined = slot_at(roads, lane, place)
-    joined.trip, joined.step, joined.link, joined.waited = rider, next_step, onward, waited
+    joined.trip, joined.onward, joined.link, joined.waited = rider, next_step, onward, waited
     joined.ready, joined.free_at = time + seconds, time + free
-    joined.pace, joined.spacing = max(final, standing_pace(trip)), spacing
+    joined.pace, joined.spacing = max(final, min(trip.standing_pace, top)), spacing
     lane.tail, lane.entry = lane.tail + np.uint32(1), slot.link
     lane.load, lane.taken = lane.load + spacing, lane.taken + spacing
+    roads.gates[after.lane] = 0
     if place == lane.head:
-        roads.wake[after.lane] = follow(roads, lane, accounts.stretch)
+        roads.wake[after.lane] = follow(roads, lane, accounts.stretch, False)
 
 
 @helper
@@ -178,26 +229,27 @@ def _leave(
     chains, lost = network.chains[lane.block], time - max(slot.free_at, lane.read_at)
     accounts.longest_wait = max(accounts.longest_wait, time - slot.free_at + slot.waited)
     lane.head, lane.passed_at, lane.passed_pace = lane.head + np.uint32(1), time, pace
-    stretch = accounts.stretch
     if link.kind == ENTERS:
         accounts.entered, accounts.entries = accounts.entered + 1, accounts.entries + time
         chains.waited[lane.column] += lost
-        stretch = f32(0)
     else:
         chains.delay[lane.column] += lost
         if lane.state != FLOWING:
             lane.started_at, lane.starter = time, lane.head
         lane.load -= slot.spacing
-        slot.ready = time + stretch * trip.headway * lane.length / trip.spacing
+        lane.clear_at = slot.ready = (
+            time + accounts.stretch * trip.headway * lane.length / trip.spacing
+        )
     if lane.head == lane.tail:
         lane.due, lane.load, lane.state = NEVER, 0, FLOWING
         return f32(NEVER)
-    return follow(roads, lane, stretch)
+    return follow(roads, lane, accounts.stretch, link.kind == ENTERS)
 
 
 @helper
-def cross(roads: Lanes, network: Network, accounts: Record, lane: Record, until: float) -> float:
+def cross(roads: Lanes, network: Network, accounts: Record, n: int, until: float) -> float:
     """Pass a lane's first vehicle if it can go before `until`, and return when to look again."""
+    lane, roads.gates[n] = roads.lanes[n], 0
     slot = slot_at(roads, lane, lane.head)
     link, trip = roads.links[slot.link], roads.trips[slot.trip]
     time = max(lane.due, lane.tried_at)
@@ -206,6 +258,7 @@ def cross(roads: Lanes, network: Network, accounts: Record, lane: Record, until:
         if opens < until:
             time = max(time, opens, _narrowed(network, lane, link, trip))
         elif not _cannot_stop(network, lane, link, trip):
+            roads.gates[n] = 0 if _may_block(roads, lane, until) else link.movement + 1
             return _wait(roads, lane, AT_RED, until)
     time = max(time, link.blocked_until)
     if time >= until:
@@ -213,22 +266,22 @@ def cross(roads: Lanes, network: Network, accounts: Record, lane: Record, until:
 
     onward = link.then
     if link.kind != LEAVES:
-        step = roads.steps[slot.step]
-        onward = link.then if link.kind == INWARD else choose(roads, step)
-        beyond = roads.lanes[roads.links[onward].lane]
-        inside = link.length if beyond.state == FLOWING else link.spill
-        time = max(time, room_from(roads, beyond, max(beyond.length + inside, f32(0.1)), until))
-        if time >= until or (link.kind == INWARD and _is_full(roads, choose(roads, step))):
-            return _wait(roads, lane, JAMMED, until)
+        onward, free_from = _find_room(roads, network, accounts, slot, time, until)
+        time = max(time, free_from)
+        if time >= until:
+            _wait(roads, lane, JAMMED, until)
+            lane.tried_at -= 1  # A lane that is looked at after this one may yet make room.
+            return until if _may_block(roads, lane, until) else min(time, until + f32(LONGEST_NAP))
     if link.first_rival != link.end_rival:
         time = _gap_from(roads, network, accounts, lane, time, until)
         if time >= until:
             return _wait(roads, lane, YIELDING, until)
 
-    pace = hindered(trip, lane.pace, time - lane.due, standing_pace(trip))
+    pace = hindered(trip, lane.pace, time - lane.due, trip.standing_pace)
     if link.kind == LEAVES:
         accounts.arrived += 1
         accounts.arrivals += time
     else:
         _join(roads, accounts, slot, onward, time, pace)
+        _hold_rivals(roads, link)
     return _leave(roads, network, accounts, lane, time, pace)

@@ -8,11 +8,11 @@ from ..compiler.jit import Array, Record, f32, helper, record, trailing_zeros
 from ..compiler.short_loops import each
 from ..compiler.vectors import LANES, bits_less, broadcast, load, store
 from ..core.rng import uniform
-from .crossing import cross
-from .ctm import Network
+from .crossing import LONGEST_NAP, cross
+from .ctm import CLOSED, Network
 from .detectors import Detectors
 from .flow import RANDOM, STEADY, advance, empty, exponential, is_detected, read, settle, slow
-from .lanes import FLOWING, INWARD, NEVER, Lanes, follow, slot_at, standing_pace
+from .lanes import FLOWING, INWARD, NEVER, Lanes, follow, slot_at
 
 SCANNED = 4 * LANES
 """Lanes are scanned this many at a time."""
@@ -24,6 +24,8 @@ DEPARTURE = record(u4="trip", f4="time")
 
 # An actuated signal's loops lie this many seconds before its lines, and take this long to pass.
 _LOOP_SECONDS, _PASSING = 2.0, 0.5
+# The top bit of its multiples flips with no short period (Knuth's multiplicative hash).
+_GOLDEN = 0x9E3779B1
 
 
 class Fleet(NamedTuple):
@@ -58,6 +60,18 @@ def _list_lanes(fleet: Fleet, first: int, end: int, before: float) -> int:
     return count
 
 
+@helper
+def _drop_red(fleet: Fleet, network: Network, listed: int) -> int:
+    """Drop from the list, without a branch, lanes that still wait at a red. Return its length."""
+    count = 0
+    for n in each(fleet.due_lanes, 0, listed):
+        gate = fleet.roads.gates[n]
+        movement = network.movements[np.uint32(gate - (gate > 0))]
+        fleet.due_lanes[np.uint64(count)] = n
+        count += (gate == 0) | (movement.opens_at != CLOSED)
+    return count
+
+
 @advance.register(Fleet)
 @helper
 def _advance(
@@ -65,12 +79,13 @@ def _advance(
 ) -> None:
     roads, accounts, until = fleet.roads, fleet.accounts[0], f32(totals.time + 1)
     count, accounts.is_settled = _list_lanes(fleet, 0, len(roads.lanes), until), False
-    # The order turns about each second, so that lanes take turns at scarce room.
-    place, stride = (0, 1) if totals.time & 1 else (count - 1, -1)
+    count = _drop_red(fleet, network, count)
+    # The order often turns about, so that lanes take turns at scarce room.
+    place, stride = (0, 1) if totals.time * _GOLDEN >> 31 & 1 else (count - 1, -1)
     for _ in range(count):
         n = fleet.due_lanes[np.uint64(place)]
         while roads.wake[n] < until:
-            roads.wake[n] = cross(roads, network, accounts, roads.lanes[n], until)
+            roads.wake[n] = cross(roads, network, accounts, n, until)
         place += stride
 
 
@@ -99,27 +114,29 @@ def _is_detected(fleet: Fleet, network: Network, group: int, gap: float, now: in
 def _survey(roads: Lanes, network: Network, lane: Record, near_seconds: float, now: float) -> None:
     """Add a lane's vehicles to its chain's readings, and their delay since it was last read.
 
-    A vehicle stands where it meets the queue, until the wave from the queue's start reaches it.
+    A vehicle stands once it meets the queue, unless the wave that started the queue has reached
+    it and the wave that stopped it again has not.
     """
     chains, column = network.chains[lane.block], lane.column
     reach = near_seconds - chains.lead[column]
     trip = roads.trips[slot_at(roads, lane, lane.head).trip]
     is_flowing, each_metre = lane.state == FLOWING, f32(1) / lane.speed
-    gone = f32(lane.head - lane.starter + 1) if is_flowing else f32(0)
-    queue = gone * trip.spacing * each_metre
-    starts = lane.started_at + (gone + f32(1)) * trip.headway if is_flowing else f32(NEVER)
+    gone = f32(lane.head - lane.starter + 1)
+    queue = gone * trip.spacing * each_metre if is_flowing else f32(0)
     crosses = lane.due - now if is_flowing else f32(NEVER)
+    wave, started = trip.headway, now - lane.started_at - gone * trip.headway
+    halted = f32(-NEVER) if is_flowing else now - lane.passed_at
     near = far = moving = stopped = delay = f32(0)
     for place in range(lane.head, lane.tail):
         slot = slot_at(roads, lane, place)
         free, spacing = slot.ready - now, slot.spacing * each_metre
         away = max(free, min(queue, crosses))
-        stands = f32((free <= queue) & (starts > now))
+        stands = f32((free <= queue) & ((wave > started) | (wave <= halted)))
         near, far = near + f32(away < reach), far + f32(away < reach + near_seconds)
         moving, stopped = moving + f32(away < reach) * (f32(1) - stands), stopped + stands
         delay += max(now - max(slot.free_at, lane.read_at), f32(0))
-        queue, starts = queue + spacing, starts + trip.headway
-        crosses = max(crosses, free) + trip.headway + spacing
+        queue, wave = queue + spacing, wave + trip.headway
+        crosses = max(crosses, free) + (trip.headway + spacing)
     chains.near[column] += near
     chains.far[column] += far
     chains.moving[column] += moving
@@ -155,7 +172,7 @@ def _read(
         network.groups[g].departed = 0
         for lane in each(roads.lanes, fleet.group_starts[g], fleet.group_starts[g + 1]):
             network.groups[g].departed += lane.head
-    late = _list_lanes(fleet, fleet.first_outside, len(roads.lanes), now + f32(0.5))
+    late = _list_lanes(fleet, fleet.first_outside, len(roads.lanes), now + f32(LONGEST_NAP + 0.5))
     for n in each(fleet.due_lanes, 0, late):
         _count_waiting(roads, network, roads.lanes[n], now)
 
@@ -175,7 +192,9 @@ def _settle(fleet: Fleet, network: Network, totals: Record) -> None:
             slot = slot_at(roads, lane, place)
             longest = max(longest, now - slot.free_at + slot.waited)
             waiting += is_outside and slot.free_at < now
-            totals.road_delay += 0 if is_outside else max(now - max(slot.free_at, lane.read_at), 0)
+            lost = max(now - max(slot.free_at, lane.read_at), 0)
+            totals.outside_delay += lost * is_outside
+            totals.road_delay += lost * (not is_outside)
         if not is_outside and roads.links[lane.entry].kind != INWARD:
             network.groups[lane.group].entered += lane.tail
         lane.read_at = now
@@ -190,9 +209,9 @@ def _depart(fleet: Fleet, batch: Record, departure: Record, time: float) -> None
     roads, queue = fleet.roads, fleet.roads.lanes[batch.lane]
     if queue.tail <= queue.mask:
         slot, trip = slot_at(roads, queue, queue.tail), roads.trips[departure.trip]
-        slot.trip, slot.step, slot.link = departure.trip, trip.first_step, queue.entry
-        slot.ready = slot.free_at = time
-        slot.pace, slot.spacing, slot.waited = max(trip.entry_speed, standing_pace(trip)), 0, 0
+        slot.trip, slot.onward, slot.link = departure.trip, trip.first_step, queue.entry
+        slot.ready, slot.free_at = time + trip.held, time
+        slot.pace, slot.spacing, slot.waited = max(trip.entry_speed, trip.standing_pace), 0, 0
         queue.tail += 1
 
 
@@ -228,10 +247,10 @@ def _empty(fleet: Fleet, network: Network, conditions: Record, rng: Array) -> No
     for link in roads.links:
         link.blocked_until = link.cleared_at = -NEVER
     for lane in roads.lanes:
-        lane.hole = lane.head = lane.tail = lane.starter = lane.state = FLOWING
-        lane.load = lane.taken = lane.passed_pace = lane.read_at = 0
+        lane.origin = lane.hole = lane.head = lane.tail = lane.starter = lane.state = FLOWING
+        lane.load = lane.taken = lane.passed_pace = lane.read_at = lane.clear_at = 0
         lane.passed_at, lane.started_at, lane.due = -NEVER, -NEVER, NEVER
     _draw_departures(fleet, conditions, rng)
     for n in range(len(roads.lanes)):
-        lane = roads.lanes[n]
-        roads.wake[n] = follow(roads, lane, f32(0)) if lane.tail else NEVER
+        lane, roads.gates[n] = roads.lanes[n], 0
+        roads.wake[n] = follow(roads, lane, accounts.stretch, True) if lane.tail else NEVER

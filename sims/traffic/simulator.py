@@ -68,7 +68,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
     duration: int | None = Field(None, ge=1, le=LONGEST_RUN)
     """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
     model: Literal["cells", "vehicles"] | None = None
-    """How traffic flows. By default as whole vehicles in an imported network, and else in cells."""
+    """How traffic flows. By default as whole vehicles, if the scenario describes them."""
     capacity_scale: float = Field(1.0, ge=0.25, le=2)
     """Multiplies the capacity of every lane and turn."""
     lost_time_scale: float = Field(1.0, ge=0, le=4)
@@ -88,7 +88,7 @@ class Traffic(Simulator, SignalSettings, CachedModel):
         if self.arrivals == "recorded" and not self.scenario.trips:
             raise ValueError("it has no recorded trips, so its arrivals are random or steady")
         if self.model == "vehicles" and not self.scenario.detail:
-            raise ValueError("only a network from SUMO or CityFlow has whole vehicles to drive")
+            raise ValueError("it does not describe its lanes and vehicles, so its model is cells")
         _ = self.signalling  # It checks the timings.
         return self
 

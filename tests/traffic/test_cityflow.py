@@ -116,7 +116,7 @@ def test_a_configs_dir_is_put_before_each_name(start, prefix):
     assert scored(folder)["vehicles"] == 360
 
 
-@pytest.mark.parametrize("model", ["vehicles", "cells"])
+@pytest.mark.parametrize("model", [None, "cells"])
 @pytest.mark.parametrize("kind", ["turn_left", "go_straight"])
 @pytest.mark.parametrize("has_points", [False, True])
 def test_links_that_cross_conflict_and_others_do_not(model, kind, has_points):

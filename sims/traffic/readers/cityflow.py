@@ -68,6 +68,9 @@ def read_cityflow(path: Path) -> dict[str, Any]:
         scenario = as_scenario(
             City(name, _SECONDS, *parts, _drivers(vehicle, streets), notes=notes)
         )
+    # Only whole vehicles wait for a gap. Where none has to, cells are closer to CityFlow.
+    if not any(junction["give_way"] for junction in scenario["junctions"].values()):
+        return scenario
     lengths = {name: street.length for name, street in streets.items()}
     vehicles = [listed[n].vehicle for n in flows]
     detail = describe_lanes(scenario["roads"], roads, lengths, all_ways, vehicles)

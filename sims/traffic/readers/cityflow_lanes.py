@@ -25,6 +25,8 @@ TURNING_SPEED = 8.3333
 _MARGIN = -1.0
 # They wait this many metres before it.
 _YIELD_DISTANCE = 5.0
+# Vehicles move once a second, which on average makes them half a second late.
+_HALF_STEP = 0.5
 
 
 class Ways:
@@ -38,6 +40,7 @@ class Ways:
             for link in self.links.values()
         }
         self.gives_way: defaultdict[Turn, set[Turn]] = defaultdict(set)
+        self.joins: defaultdict[Turn, set[Turn]] = defaultdict(set)
         greens = {frozenset(own.available_road_links) for own in junction.traffic_light.lightphases}
         points = {n: self._points(link, link.lane_links[0]) for n, link in self.links.items()}
         for (n, link), (m, other) in permutations(self.links.items(), 2):
@@ -45,10 +48,11 @@ class Ways:
                 PRECEDENCE[link.type] <= PRECEDENCE[other.type]
                 and link.start_road != other.start_road
                 and (not greens or any(n in green and m in green for green in greens))
-                and _straddles(points[n], points[m])
-                and _straddles(points[m], points[n])
             ):
-                self.gives_way[link.turn].add(other.turn)
+                if _straddles(points[n], points[m]) and _straddles(points[m], points[n]):
+                    self.gives_way[link.turn].add(other.turn)
+                elif link.end_road == other.end_road:
+                    self.joins[link.turn].add(other.turn)
 
     def _points(self, link: RoadLink, lanes: LaneLink) -> Sequence[Point]:
         """Without points, a way runs from the end of one lane to the start of another."""
@@ -125,7 +129,10 @@ def _links(
             onto[link.turn, lane, link.type].append(numbers[target, own.end_lane_index])
     links = []
     for (turn, lane, kind), lanes in onto.items():
-        rivals, length = ways.gives_way.get(turn, ()), ways.lengths[turn]
+        rivals, length = (
+            ways.gives_way[turn] | ways.joins[turn],
+            ways.lengths[turn],
+        )
         yields = [n for n, (other, *_) in enumerate(onto, first) if other in rivals]
         speed = speeds[lanes[0]] if kind == "go_straight" else min(speeds[lanes[0]], TURNING_SPEED)
         waits_at = max(length / 2 - _YIELD_DISTANCE, 0) if yields else 0
@@ -136,10 +143,14 @@ def _links(
 
 def _vehicle(vehicle: Vehicle, limit: float) -> dict[str, float]:
     """At speed, CityFlow's headway takes the place of the least gap, where ours adds to it."""
+    spacing = vehicle.length + vehicle.min_gap
     return {
-        "spacing": vehicle.length + vehicle.min_gap,
+        "spacing": spacing,
         "headway": max(vehicle.headway_time - vehicle.min_gap / min(limit, vehicle.max_speed), 0),
         "top_speed": vehicle.max_speed,
         "acceleration": vehicle.max_pos_acc,
         "braking": vehicle.max_neg_acc,
+        "standing_pace": vehicle.max_pos_acc * _HALF_STEP,
+        "caution": _HALF_STEP,
+        "entry_headway": math.ceil(math.sqrt(2 * spacing / vehicle.max_pos_acc)),
     }

@@ -14,7 +14,7 @@ from fastcritic.sims.traffic.readers.sumo_demand import as_flows, demand_notes, 
 from fastcritic.sims.traffic.readers.sumo_holdups import holdups
 from fastcritic.sims.traffic.readers.sumo_lanes import describe_lanes
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork, turn_of
-from fastcritic.sims.traffic.readers.sumo_programmes import Programme, read_programmes
+from fastcritic.sims.traffic.readers.sumo_programmes import OFF, Programme, read_programmes
 from fastcritic.sims.traffic.readers.sumo_signals import gives_way, read_signals
 from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Turn
 from fastcritic.sims.traffic.sumo.config import Config
@@ -108,7 +108,7 @@ def _scenario_notes(
 
 def _railway_notes(turns: Mapping[Turn, list[Connection]]) -> list[str]:
     kinds = Counter(node.getType() for node in {own[0].getJunction() for own in turns.values()})
-    notes = "barriers close when they did under the plan", "rail signals act only in SUMO"
+    notes = "barriers close when they did under the plan", "rail signals hold trains as they did"
     return [f"{kinds[k]:,} {note}" for k, note in zip(_RAILWAY, notes, strict=True) if kinds[k]]
 
 
@@ -117,7 +117,8 @@ def _yields(connection: Connection, rival: Connection, programmes: Mapping[str, 
     programme = programmes.get(connection.getTLSID())
     links = connection.getTLLinkIndex(), rival.getTLLinkIndex()
     if programme and all(map(programme.has_link, links)):
-        return gives_way(programme, *links)
+        is_major = programme.kind == OFF and connection.getState() == "O"
+        return gives_way(programme, *links) and not is_major
     return True
 
 

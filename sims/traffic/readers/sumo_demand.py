@@ -11,11 +11,16 @@ from fastcritic.sims.traffic.roads.scenario import Turn
 from fastcritic.sims.traffic.sumo.plan_run import PlanRun, Vehicle, VehicleType
 
 
+def is_train(vehicle: VehicleType) -> bool:
+    """Return whether it keeps off the roads, so that no signal of ours holds it up."""
+    return vehicle.kind.startswith(("rail", "subway", "ship"))
+
+
 def fleet(vehicles: Sequence[Vehicle]) -> tuple[list[str], VehicleType]:
     """Return the classes of vehicle, the commonest first, and the mean of those on the road."""
     kinds = Counter(vehicle.type.kind for vehicle in vehicles)
     types = [vehicle.type for vehicle in vehicles]
-    on_road = [own for own in types if not own.kind.startswith(("rail", "subway", "ship"))]
+    on_road = [own for own in types if not is_train(own)]
     means = np.mean([own[1:] for own in on_road or types], axis=0)
     return [kind for kind, _ in kinds.most_common()], VehicleType("", *means.tolist())
 

@@ -3,14 +3,25 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from fastcritic.sims.traffic.readers.city import Flow
+from fastcritic.sims.traffic.readers.sumo_demand import is_train
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork, allows, turn_of
 from fastcritic.sims.traffic.sumo.plan_run import PlanRun, Vehicle, VehicleType
 
+# These were measured on lone junctions in SUMO, with `bench/experiments/fidelity.py junctions`.
 # Imperfect drivers leave a queue this many steps further apart than their tau, times sigma².
 _DAWDLE_STEPS = 1.3
+# Their headways differ by this share for each second of a step, times sigma.
+_SPREAD = 0.6
+# A queue moves off together, as if its first vehicle had been gaining speed for so many seconds.
+_HEAD_START = 0.7
+# Braking in steps, a driver can still stop when this many steps nearer than a smooth stop takes.
+_CAUTION = 0.9
+# The seconds that one who gives way leaves to spare, and how many more to join the rival's lane.
+_MARGIN, _MERGING = 0.5, 1.8
 # Drivers who must give way stay ready to stop, braking so hard, until they see the junction.
 _BRAKING, _VISIBILITY = 4.5, 4.5
 
@@ -52,9 +63,13 @@ def describe_lanes(
             }
             for own in connections
         ],
+        "margin": _MARGIN,
+        "merging": _MERGING,
+        "spread": min(_SPREAD * run.step_length * fmean(map(_sigma, types)), 1),
         "vehicles": [_vehicle(kind, run.step_length) for kind in vehicles],
         "vehicle": [vehicles[kind] for kind in types],
         "speed_factor": [max(vehicle.type.speedFactor, 0.01) for vehicle in run.vehicles],
+        "held": [trip.wait + trip.loss if is_train(kind) else 0 for trip, kind, _ in run.vehicles],
         **_ends(network, run.vehicles, flows),
         "stops": list(_stops(run, flows)),
     }
@@ -101,17 +116,25 @@ def _way(
     }
 
 
+def _sigma(kind: VehicleType) -> float:
+    """A model without imperfection reports a negative one."""
+    return min(max(kind.sigma, 0), 1)
+
+
 def _vehicle(kind: VehicleType, step: float) -> dict[str, Any]:
     """In Krauss's model a driver falls short in each step by up to sigma times the acceleration."""
-    sigma = min(max(kind.sigma, 0), 1)
+    sigma = _sigma(kind)
+    acceleration = max(kind.accel * (1 - sigma / 2), 0.05)
     return {
         "category": kind.kind,
         "spacing": kind.length + kind.minGap,
         "headway": max(kind.tau, step) + _DAWDLE_STEPS * step * sigma**2,
         "top_speed": kind.maxSpeed,
         "shortfall": sigma * kind.accel * step / 2,
-        "acceleration": max(kind.accel * (1 - sigma / 2), 0.05),
+        "acceleration": acceleration,
         "braking": kind.decel,
+        "standing_pace": acceleration * _HEAD_START,
+        "caution": _CAUTION * step,
     }
 
 

@@ -59,6 +59,12 @@ class Vehicle(Element):
     """How far below the speed that its driver wants it stays."""
     acceleration: Positive = 2.6
     braking: Positive = 4.5
+    standing_pace: Positive = 2
+    """The speed at which it crosses a line that it stood at."""
+    caution: float = Field(0, ge=-60, le=60)
+    """It stops for an amber unless it is this much too close to brake."""
+    entry_headway: Measure = 0
+    """How soon it can enter the network behind another, in one lane."""
 
 
 class Stop(Element):
@@ -74,21 +80,28 @@ class Detail(Element):
     links: list[Link]
     margin: float = Field(1, ge=-60, le=60)
     """The time that drivers who give way leave to spare."""
+    merging: Measure = 0
+    """And how much more where they join their rival's lane."""
+    spread: float = Field(0, ge=0, le=1)
+    """Drivers' headways differ from their vehicle's by up to this share."""
     vehicles: list[Vehicle] = Field([Vehicle()], min_length=1)
     vehicle: list[Index] = []
     speed_factor: list[Positive] = []
+    held: list[Measure] = []
     entry_speed: list[Measure] = []
     start: list[Measure] = []
     finish: list[Measure] = []
-    """Each of these five is empty, or has a value for each row of the trips: its vehicle (the
-    first), its factor of the speed limits (1), its first speed (0), how far along its first road it
-    starts (0), and how far short of the end of its last it finishes (0)."""
+    """Each of these six is empty, or has a value for each row of the trips: its vehicle (the
+    first), its factor of the speed limits (1), how long something outside the network holds it up
+    (0), its first speed (0), how far along its first road it starts (0), and how far short of the
+    end of its last it finishes (0)."""
     stops: list[Stop] = []
 
     def check(self, roads: Container[str], trips: int | None) -> None:
         if trips is None:
             raise ValueError("detail: it needs trips")
-        columns = self.vehicle, self.speed_factor, self.entry_speed, self.start, self.finish
+        ends = self.held, self.entry_speed, self.start, self.finish
+        columns = self.vehicle, self.speed_factor, *ends
         if {len(column) for column in columns} - {0, trips}:
             raise ValueError(f"detail: each of its columns needs a value for all {trips} trips")
         if strays := [lane.road for lane in self.lanes if lane.road not in roads]:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +13,8 @@ from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic.crossing import ACCOUNTS
 from fastcritic.kernels.traffic.fleet import BATCH, DEPARTURE, SCANNED, Fleet
 from fastcritic.kernels.traffic.lanes import NEVER, SLOT, STEP, TRIP, Lanes
-from fastcritic.sims.traffic.roads.detail import Detail, Stop
-from fastcritic.sims.traffic.roads.layout import OUTSIDE, lay_out
+from fastcritic.sims.traffic.roads.detail import Detail, Stop, Vehicle
+from fastcritic.sims.traffic.roads.layout import OUTSIDE, lay_out, set_ranges
 from fastcritic.sims.traffic.roads.phasing import find_tributaries
 from fastcritic.sims.traffic.roads.scenario import Scenario, Trips
 from fastcritic.sims.traffic.roads.timetable import departures_within, period_edges
@@ -28,35 +30,48 @@ Reaches = tuple[tuple[int, float], ...]
 """Lanes of a road, each with how far one can drive from its start without changing lane."""
 
 
+class _Step(NamedTuple):
+    links: tuple[int, ...]
+    dwell: float = 0
+    parks: bool = False
+
+
 class _Steps:
     """Routes as steps, each with the links that suit it best."""
 
     def __init__(self, detail: Detail, wiring: Wiring) -> None:
         self._detail, self._wiring = detail, wiring
-        self.options: list[int] = []
-        self.steps: list[tuple[int, int, float, bool]] = []
+        self.numbers: defaultdict[_Step, int] = defaultdict(count().__next__)
+        self.routes: list[int] = []
         self._best = cache(self._find_best)
 
     def add(self, route: Sequence[str], category: str, top: float, stops: Sequence[Stop]) -> int:
-        """Return the first step of a route, for a category of vehicle with this top speed."""
-        first, target, steps = len(self.steps), OUTSIDE, []
+        """Return where a route starts, for a category of vehicle with this top speed."""
+        first, target, steps = len(self.routes), OUTSIDE, []
         reaches: Reaches = ()
         for road in reversed(route):
-            options, reaches = self._best(road, target, category, top, reaches)
-            steps.append((*options, 0.0, False))
+            step, reaches = self._best(road, target, category, top, reaches)
+            steps.append(step)
             target = road
         steps.reverse()
         for stop in stops:
             if stop.place >= len(steps):
                 raise ValueError(f"detail: trip {stop.trip} stops beyond the end of its route")
-            start, end, dwell, _ = steps[stop.place]
-            steps[stop.place] = start, end, dwell + stop.seconds, stop.parks
-        self.steps += steps
+            links, dwell, _ = steps[stop.place]
+            steps[stop.place] = _Step(links, dwell + stop.seconds, stop.parks)
+        self.routes += map(self.numbers.__getitem__, steps)
         return first
+
+    def records(self) -> tuple[Array, Array, Array]:
+        """Return the routes, the steps, and the steps' other links."""
+        steps = np.array([(links[0], 0, 0, *stop) for links, *stop in self.numbers], STEP)
+        set_ranges(steps, "other", [len(step.links) - 1 for step in self.numbers])
+        others = [n for step in self.numbers for n in step.links[1:]]
+        return np.array(self.routes, np.uint32), steps, np.array(others, np.uint32)
 
     def _find_best(
         self, road: str, target: str, category: str, top: float, ahead: Reaches
-    ) -> tuple[tuple[int, int], Reaches]:
+    ) -> tuple[_Step, Reaches]:
         lanes, links, wiring = self._detail.lanes, self._detail.links, self._wiring
         if target == OUTSIDE:
             ways = [
@@ -76,9 +91,8 @@ class _Steps:
         best = [(n, lane) for n, lane, reach, _ in ways if reach >= farthest]
         if top < _SLOW_SHARE * lanes[best[0][1]].speed:
             best = [min(best, key=lambda way: way[1])]
-        self.options += [n for n, _ in best]
         reaches = tuple((n, min(lanes[n].length + reach, _FORESIGHT)) for _, n, reach, _ in ways)
-        return (len(self.options) - len(best), len(self.options)), reaches
+        return _Step(tuple(n for n, _ in best)), reaches
 
 
 def make_fleet(scenario: Scenario, seconds: int) -> Fleet:
@@ -91,30 +105,24 @@ def make_fleet(scenario: Scenario, seconds: int) -> Fleet:
     steps = _Steps(detail, wiring)
     records["first_step"] = _route(trips, detail, steps)
 
-    # Those that want the same lanes wait for each other, and for nobody else.
-    first_outside, queues = len(wiring.lanes), {}
-    wanted = [steps.steps[step][:2] for step in records["first_step"].tolist()]
-    by_lanes: dict[tuple[int, ...], int] = {}
-    for start, end in dict.fromkeys(wanted):
-        own = tuple(wiring.links[n]["lane"] for n in steps.options[start:end])
-        if own not in by_lanes:
-            by_lanes[own] = wiring.add_queue(own[0])
-        queues[start, end] = by_lanes[own]
-    batches, departures = _batches(trips, np.array([queues[own] for own in wanted]), seconds)
+    first_outside = len(wiring.lanes)
+    queues, widths = _queues(wiring, steps, records["first_step"])
+    records["entry_headway"] /= widths
+    batches, departures = _batches(trips, queues, seconds)
 
     lanes, links, rivals, blocks = wiring.records()
     is_watched = _watched_groups(scenario)[lanes["group"]]
     is_watched[len(detail.lanes) :] = False
     order = np.lexsort((lanes["group"] * is_watched, ~is_watched))
-    lanes, links["lane"] = lanes[order], np.argsort(order)[links["lane"]]
-    step_records, options = np.array(steps.steps, STEP), np.array(steps.options, np.uint32)
-    lanes["mask"] = _most_vehicles(lanes, links, step_records, options, records)
+    lanes, numbers = lanes[order], np.argsort(order)
+    links["lane"], links["onto"] = numbers[links["lane"]], numbers[links["onto"]]
+    routes, step_records, others = steps.records()
+    lanes["mask"] = _most_vehicles(lanes, links, step_records[routes], records)
     wake = np.full(-(-len(lanes) // SCANNED) * SCANNED, NEVER, np.float32)
     accounts = np.zeros(1, ACCOUNTS)
-    accounts["margin"] = detail.margin
-    parts = np.zeros(0, SLOT), links, rivals, blocks, step_records, options, records
+    parts = np.zeros(0, SLOT), links, rivals, blocks, routes, step_records, others, records
     due_lanes, watched = np.zeros(len(wake) + 1, np.uint32), int(is_watched.sum())
-    roads = Lanes(lanes, wake, *parts)
+    roads = Lanes(lanes, wake, np.zeros(len(lanes), np.uint32), *parts)
     groups = np.arange(len(scenario.derived(lay_out).network.groups) + 1)
     starts = lanes["group"][:watched].searchsorted(groups).astype(np.uint32)
     return Fleet(
@@ -138,7 +146,9 @@ def fresh_fleet(fleet: Fleet, scale: float, most_scale: float) -> Fleet:
     wake[:] = NEVER
     slots, links = aligned_zeros((int(sizes.sum()),), SLOT), fleet.roads.links.copy()
     return fleet._replace(
-        roads=fleet.roads._replace(lanes=lanes, wake=wake, slots=slots, links=links),
+        roads=fleet.roads._replace(
+            lanes=lanes, wake=wake, gates=fleet.roads.gates.copy(), slots=slots, links=links
+        ),
         accounts=fleet.accounts.copy(),
         due_lanes=fleet.due_lanes.copy(),
         scale=float(scale),
@@ -147,11 +157,12 @@ def fresh_fleet(fleet: Fleet, scale: float, most_scale: float) -> Fleet:
 
 def _trips(detail: Detail, rows: int) -> Array:
     records = np.zeros(rows, TRIP)
-    for name in "spacing", "headway", "top_speed", "shortfall", "acceleration", "braking":
+    for name in Vehicle.model_fields.keys() - {"category"}:
         values = np.array([getattr(vehicle, name) for vehicle in detail.vehicles])
         records[name] = values[detail.vehicle or 0]
+    records["headway"] *= 1 + detail.spread * np.random.default_rng(0).uniform(-1, 1, rows)
     records["speed_factor"] = detail.speed_factor or 1
-    for name in "entry_speed", "start", "finish":
+    for name in "held", "entry_speed", "start", "finish":
         records[name] = getattr(detail, name) or 0
     return records
 
@@ -171,6 +182,17 @@ def _route(trips: Trips, detail: Detail, steps: _Steps) -> list[int]:
         first_step(route, vehicle.category, round(vehicle.top_speed), row if row in stops else -1)
         for row, (route, vehicle) in enumerate(zip(trips.route, vehicles, strict=True))
     ]
+
+
+def _queues(wiring: Wiring, steps: _Steps, starts: Array) -> tuple[Array, Array]:
+    """Return each trip's queue outside, and how many lanes that feeds.
+
+    Those that want the same lanes wait for each other, and for nobody else.
+    """
+    add_queue = cache(lambda lanes: wiring.add_queue(min(lanes)))
+    lanes = [frozenset(wiring.links[n]["lane"] for n in step.links) for step in steps.numbers]
+    wanted = [lanes[steps.routes[start]] for start in starts.tolist()]
+    return np.array(list(map(add_queue, wanted))), np.array(list(map(len, wanted)))
 
 
 def _batches(trips: Trips, queues: Array, seconds: int) -> tuple[Array, Array]:
@@ -197,8 +219,8 @@ def _watched_groups(scenario: Scenario) -> Array:
     return signalled | (find_tributaries(layout)[0] > 0) | (ahead & is_approach)
 
 
-def _most_vehicles(lanes: Array, links: Array, steps: Array, options: Array, trips: Array) -> Array:
+def _most_vehicles(lanes: Array, links: Array, steps: Array, trips: Array) -> Array:
     """Return how many each lane can hold, with the junction behind it and those that park."""
-    parked = links["lane"][options[steps["first_option"][steps["parks"]]]]
+    parked = links["lane"][steps["link"][steps["parks"]]]
     metres = lanes["length"] + min(links["length"].max(), _FORESIGHT)
     return np.ceil(metres / trips["spacing"].min()) + 1 + np.bincount(parked, None, len(lanes))

@@ -1,6 +1,6 @@
 """A scenario's lanes and links, as the records through which whole vehicles drive."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,10 @@ _PARTING = 8.0
 _OVERHANG = 3.0
 # About the gap that a driver needs. Rivals are not seen before they are on their last lane.
 _GAP_SECONDS = 5.0
+# One who joins a lane behind a rival needs this share of the time that they would need ahead of it.
+_AFTER = 0.7
+# The seconds from standing at the line to reaching the way of another.
+_LEAD = 1.5
 _FAST = 1e3
 
 
@@ -32,10 +36,12 @@ class Wiring:
         for n, lane in enumerate(detail.lanes):
             self.lanes_of[lane.road].append(n)
         self.links_of: defaultdict[Turn, list[int]] = defaultdict(list)
+        self._ways: Counter[tuple[int, str]] = Counter()
         targets = defaultdict(set)
         for n, link in enumerate(detail.links):
             self.links_of[self._turn(link)].append(n)
-            targets[link.lane].add(self._turn(link)[1])
+            targets[link.lane].add(target := self._turn(link)[1])
+            self._ways[link.lane, target] += len(link.onto)
         road_numbers = {name: r for r, name in enumerate(self._layout.roads)}
         self.lanes = [
             {"length": lane.length, "limit": lane.speed, "overtakes": lane.overtakes}
@@ -43,7 +49,7 @@ class Wiring:
             for n, lane in enumerate(detail.lanes)
         ]
         self.links = [self._whole(link) for link in detail.links]
-        self._rivals: dict[int, list[tuple[int, float, bool]]] = {}
+        self._rivals: dict[int, list[tuple[int, float, float, float, bool]]] = {}
         self._blocks: dict[int, list[tuple[int, float]]] = {}
         self._last_parts = [self._divide(n, link) for n, link in enumerate(detail.links)]
         self._exits: dict[int, int] = {}
@@ -105,6 +111,8 @@ class Wiring:
         gives_way_here = link.approach is not None and not link.waits_at
         return {
             "lane": link.lane,
+            "onto": link.onto[0],
+            "is_bound": self._ways[link.lane, target] == 1,
             "kind": ONWARD,
             "movement": movements[0],
             "is_gated": bool(signal or road.holdups),
@@ -125,9 +133,10 @@ class Wiring:
         group = self.lanes[link.lane]["group"]
         self.lanes.append({"length": link.waits_at, "limit": link.speed, "group": group})
         rest = {"length": max(link.length - link.waits_at, 0), "speed": link.speed}
-        rest |= {"approach": max(min(approach, link.speed), 0.1), "spill": whole["spill"]}
+        rest |= {"approach": max(min(approach, link.speed), 0.1)}
+        rest |= {name: whole[name] for name in ("spill", "onto", "is_bound")}
         last = self.add_link(len(self.lanes) - 1, ONWARD, **rest)
-        whole |= {"kind": INWARD, "then": last, "length": 0, "spill": 0}
+        whole |= {"kind": INWARD, "then": last, "length": 0}
         return last
 
     def _find_conflicts(self) -> None:
@@ -145,15 +154,15 @@ class Wiring:
             if last != n:
                 self._blocks[n] = [(other, _OVERHANG - _PARTING) for other in behind]
 
-    def _rival(self, n: int, other: int) -> tuple[int, float, bool]:
+    def _rival(self, n: int, other: int) -> tuple[int, float, float, float, bool]:
         """A gap that cannot be seen coming is as long if it is left after the rival."""
         link, rival = self._detail.links[n], self._detail.links[other]
         if n in rival.yields:
-            return self._last_parts[other], 0, True
+            return self._last_parts[other], 0, 0, _LEAD, True
         lane = self._detail.lanes[rival.lane]
         unseen = max(_GAP_SECONDS - 1 - lane.length / lane.speed, 0)
-        merges = not set(link.onto).isdisjoint(rival.onto)
-        return other, unseen + merges * max(self._detail.margin, 0), False
+        merging = 0 if set(link.onto).isdisjoint(rival.onto) else self._detail.merging
+        return other, self._detail.margin + merging, unseen + merging * _AFTER, _LEAD, False
 
 
 def _records(rows: list[dict[str, Any]], dtype: np.dtype) -> Array:

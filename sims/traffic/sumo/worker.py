@@ -151,8 +151,13 @@ class Session:
 
     def _note(self, name: str) -> None:
         vehicle = self._sumo.vehicle
-        traits = [getattr(vehicle, getter)(name) for getter in _VEHICLE_GETTERS]
-        self._vehicles[name] = max(vehicle.getRouteIndex(name), 0), traits
+        traits = {getter: getattr(vehicle, getter)(name) for getter in _VEHICLE_GETTERS}
+        # No getter tells a cyclist's desiredMaxSpeed, but it shows where the lane allows more.
+        if lane := vehicle.getLaneID(name):
+            limit = self._sumo.lane.getMaxSpeed(lane) * traits["getSpeedFactor"]
+            if 0 < (allowed := vehicle.getAllowedSpeed(name)) < 0.999 * limit:
+                traits["getMaxSpeed"] = allowed
+        self._vehicles[name] = max(vehicle.getRouteIndex(name), 0), list(traits.values())
 
 
 def serve(sumo: Any, requests: BinaryIO, replies: BinaryIO) -> None:
