@@ -115,12 +115,12 @@ def _gap_from(
 
 
 @helper
-def _hold_rivals(roads: Lanes, link: Record) -> None:
-    """Rivals that stood while a vehicle set off across their way must let it clear."""
+def _hold_rivals(roads: Lanes, link: Record, time: float) -> None:
+    """Rivals that stood while a vehicle set off across their way must let it clear, once."""
     for rival in each(roads.rivals, link.first_rival, link.end_rival):
         other = roads.links[rival.link]
-        if roads.lanes[other.lane].state != FLOWING:
-            other.blocked_until = max(other.blocked_until, link.cleared_at - rival.lead)
+        if roads.lanes[other.lane].state != FLOWING and other.blocked_until < time:
+            other.blocked_until = link.cleared_at - rival.lead
 
 
 @helper
@@ -283,5 +283,5 @@ def cross(roads: Lanes, network: Network, accounts: Record, n: int, until: float
         accounts.arrivals += time
     else:
         _join(roads, accounts, slot, onward, time, pace)
-        _hold_rivals(roads, link)
+        _hold_rivals(roads, link, time)
     return _leave(roads, network, accounts, lane, time, pace)

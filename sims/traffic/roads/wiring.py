@@ -158,7 +158,7 @@ class Wiring:
         """A gap that cannot be seen coming is as long if it is left after the rival."""
         link, rival = self._detail.links[n], self._detail.links[other]
         if n in rival.yields:
-            return self._last_parts[other], 0, 0, _LEAD, True
+            return self._last_parts[other], 0, 0, np.inf, True
         lane = self._detail.lanes[rival.lane]
         unseen = max(_GAP_SECONDS - 1 - lane.length / lane.speed, 0)
         merging = 0 if set(link.onto).isdisjoint(rival.onto) else self._detail.merging
