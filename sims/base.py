@@ -100,6 +100,10 @@ class Simulator(BaseModel):
     def agent_names(self) -> list[str]:
         return [f"agent_{n}" for n in range(self.spaces.agents)]
 
+    def is_same_place(self, other: "Simulator") -> bool:
+        """Return whether another of its class was made from the same source, edited or not."""
+        return self.label == other.label
+
     def defaults(self, learner: str) -> dict[str, Any]:
         """Return this task's defaults for a learner. Override it where they follow the settings."""
         return dict(self.learner_defaults.get(learner, {}))

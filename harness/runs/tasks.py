@@ -150,10 +150,10 @@ def _read_from_files(sim: Simulator) -> dict[str, Any]:
 
 
 def _is_same_simulator(sim: Simulator, other: Simulator) -> bool:
-    def identity(sim: Simulator) -> tuple[str, ...]:
-        reference = describe(sim).get("plugin", {}).get("reference", "")
-        # Where it comes from a file or a registry, only its label says which one.
-        is_fetched = any(type(sim).model_fields[name].is_required() for name in sim.file_readers)
-        return sim.name, reference, sim.label if is_fetched or isinstance(sim, GymSimulator) else ""
+    def kind(sim: Simulator) -> tuple[str, str]:
+        return sim.name, describe(sim).get("plugin", {}).get("reference", "")
 
-    return identity(sim) == identity(other)
+    # Where it comes from a file or a registry, its class does not say which one it is.
+    is_read = any(type(sim).model_fields[name].is_required() for name in sim.file_readers)
+    is_fetched = is_read or isinstance(sim, GymSimulator)
+    return kind(sim) == kind(other) and (not is_fetched or sim.is_same_place(other))

@@ -163,6 +163,11 @@ class Traffic(Simulator, SignalSettings, CachedModel):
     def agent_names(self) -> list[str]:
         return list(self.signalling.agents)
 
+    def is_same_place(self, other: Simulator) -> bool:
+        """A copy under another name, or another hour's demand, still has the same signals."""
+        theirs = other.layout.signals.keys() if isinstance(other, Traffic) else None
+        return super().is_same_place(other) or self.layout.signals.keys() == theirs
+
     def defaults(self, learner: str) -> dict[str, Any]:
         """The more signals share a learner, the fewer episodes it gets, and the sooner it fades."""
         if learner == "ppo":

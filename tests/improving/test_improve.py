@@ -105,3 +105,11 @@ def test_a_network_without_a_plan_is_refused_before_anything_is_written():
     with pytest.raises(ValueError, match="has no plan"):
         fastcritic.improve("tee.toml", "better")
     assert not Path("better").exists()
+
+
+def test_a_copy_of_the_scenario_under_another_name_keeps_the_runs_settings():
+    Path("tee.toml").write_text(TEE)
+    Path("copy.toml").write_text(TEE)
+    run = fastcritic.train("tee.toml", episodes=1, settings={"sim.min_green": 30})
+    same, copy = (fastcritic.evaluate(name, run).runs for name in ("tee.toml", "copy.toml"))
+    assert copy == same
