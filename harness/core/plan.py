@@ -129,6 +129,8 @@ class Plan(BaseModel):
         values: dict[str, Any] = json.loads(text)
         for role in "sim", "learner":
             values[role] = restore(role, values[role])
+        # Settings newer than the run count as given too, or a task's defaults would change them.
+        values["learner"] = values["learner"].model_copy(update=dict(values["learner"]))
         return validated(cls, values)
 
 

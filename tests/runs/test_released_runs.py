@@ -12,6 +12,7 @@ from run_files import contents
 
 import fastcritic
 from fastcritic.plugins.classes import import_code
+from fastcritic.registry import task_defaults
 
 RELEASED = Path(__file__).parents[1] / "released"
 ANSWERS = json.loads((RELEASED / "format-1/answers.json").read_text())
@@ -54,6 +55,13 @@ def test_a_users_dataset_makes_way_for_a_group_that_format_1_lacked():
     with h5py.File("fuzzy.h5", "r+") as file:
         file["last"] = [1, 2]
     assert list(contents(fastcritic.resume("fuzzy.h5", episodes=21))["last_yours"]) == [1, 2]
+
+
+def test_a_warm_start_takes_no_newer_setting_from_the_general_defaults():
+    untuned = fastcritic.from_gymnasium("MountainCar-v0", goal_velocity=0.001)
+    assert task_defaults(untuned, "fuzzy")["running_scales"]
+    run = fastcritic.train(untuned, init="gym.h5", episodes=1, final_episodes=1)
+    assert run.plan.learner == fastcritic.load("gym.h5").plan.learner
 
 
 def test_an_interrupted_one_finishes_as_an_unbroken_one_does():
