@@ -4,7 +4,7 @@ import math
 from os import PathLike
 from typing import Any
 
-from fastcritic.runs.evaluation import controlled
+from fastcritic.runs.evaluation import fitted_to
 from fastcritic.runs.tasks import sim_for_run
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.sumo.worker import Session
@@ -30,7 +30,7 @@ class SumoController:
     ) -> None:
         source = as_run(run)
         given, _, _ = sim_for_run(scenario or source.plan.sim, {}, source)
-        sim, learner, _ = controlled(given, source, None, {}, threads=1)
+        sim, learner = fitted_to(given, source, {})
         sumo_source(sim)
         assert isinstance(sim, Traffic)
         self.signals = list(sim.signalling.controlled)

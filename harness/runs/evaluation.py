@@ -1,7 +1,7 @@
 """Scoring frozen, greedy policies and classical controllers, through the same loop."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -12,14 +12,8 @@ from fastcritic.core.plan import Count, Seed, SeedCount
 from fastcritic.core.reports import Report, seed_entry
 from fastcritic.core.rollout import score_dtype
 from fastcritic.core.scoring import OwnEngine
-from fastcritic.kernels.compiler.jit import Array
 from fastcritic.learners import Controller, Learner
-from fastcritic.registry import (
-    SimLike,
-    fit_sim,
-    make_learner,
-    split_settings,
-)
+from fastcritic.registry import SimLike, fit_sim, make_learner, split_settings
 from fastcritic.runs.callables import CallableEngine, is_for_python
 from fastcritic.runs.tasks import differences, sim_for_run
 from fastcritic.sims import Simulator
@@ -66,8 +60,7 @@ def evaluate(
 
     With the `engine` "sumo", SUMO moves the vehicles. `export` saves a fixed plan as `tlLogic`.
     """
-    if (run is None) == (controller is None):
-        raise ValueError("give either --run or --controller")
+    check_one_policy(run, controller)
     if callable(run):
         run, controller = None, run
     if run is not None and seeds is not None:
@@ -86,13 +79,9 @@ def evaluate(
     if export is not None:
         check_export(simulator, cast(Any, controller), Path(export), force)
     if source:
-        simulator, learner, _ = controlled(simulator, source, None, own_settings, request.threads)
-        statuses = dict(zip(source.seeds, source.status, strict=True))
+        simulator, learner = fitted_to(simulator, source, own_settings)
         scorer = _engine(simulator, learner, request)
-        named = learner.name, learner.sizes
-        report = _score(
-            simulator, *named, scorer, request, statuses, source.usable_seeds, source.state
-        )
+        report = _score(simulator, learner.name, scorer, request, source)
         report.notes.extend(notes + differences(simulator, source) + _policy_notes(source))
         return report
     return _score_controller(simulator, controller, own_settings, request, export)
@@ -105,26 +94,19 @@ def _score_controller(
     request: _Request,
     export: str | PathLike[str] | None,
 ) -> Report:
-    numbers = range(request.seed, request.seed + request.seeds)
-    everyone: tuple[Any, ...] = (
-        request,
-        dict.fromkeys(numbers, FINISHED),
-        numbers,
-        lambda number: {},
-    )
     if is_for_python(controller):
         if settings:
             raise ValueError(f"a function has no settings; did you mean sim.{min(settings)}?")
         if request.engine == "sumo":
             raise ValueError("--engine sumo scores runs and signal controllers, not functions")
         function = CallableEngine(sim, controller)
-        return _score(sim, function.name, (), function, *everyone)
+        return _score(sim, function.name, function, request)
     sim, tuned, tuning = tuned_controller(
         sim, controller, settings, request.threads, request.engine
     )
     if export is not None:
         export_plan(sim, tuned, Path(export))
-    report = _score(sim, tuned.name, (), _engine(sim, tuned, request), *everyone)
+    report = _score(sim, tuned.name, _engine(sim, tuned, request), request)
     report.notes.extend(tuning.pop("notes"))
     report.extra.update(tuning)
     return report
@@ -141,41 +123,38 @@ def _policy_notes(run: Run) -> list[str]:
     return [note] if run.uses_best.any() else []
 
 
-def controlled(
-    sim: Simulator,
-    run: Run | None,
-    controller: str | Controller | None,
-    settings: Mapping[str, Any],
-    threads: int,
-    engine: str = "ctm",
-) -> tuple[Simulator, Learner, dict[str, Any]]:
-    """Return the simulator as a run's learner or a controller needs it, that, and any tuning."""
+def check_one_policy(run: object, controller: object) -> None:
     if (run is None) == (controller is None):
         raise ValueError("give either --run or --controller")
-    if run is not None:
-        learner = make_learner(run.plan.learner, settings)
-        sim = fit_sim(sim, learner, run.plan.sim)
-        run.check_fits(sim)
-        return sim, learner, {}
-    assert controller is not None
-    return tuned_controller(sim, controller, settings, threads, engine)
+
+
+def fitted_to(sim: Simulator, run: Run, settings: Mapping[str, Any]) -> tuple[Simulator, Learner]:
+    """Return the simulator as a run's learner needs it, and that learner with these settings."""
+    learner = make_learner(run.plan.learner, settings)
+    sim = fit_sim(sim, learner, run.plan.sim)
+    run.check_fits(sim)
+    return sim, learner
 
 
 def _score(
     sim: Simulator,
     name: str,
-    sizes: Iterable[str],
     engine: OwnEngine | SumoEngine | CallableEngine,
     request: _Request,
-    statuses: Mapping[int, str],
-    usable: Sequence[int],
-    state_of: Callable[[int], Mapping[str, Array]],
+    run: Run | None = None,
 ) -> Report:
-    """Score the `usable` ones among the consecutive seeds in `statuses`."""
+    """Score each of a run's policies or, without one, a controller on each requested seed."""
+    usable: Sequence[int]
+    if run:
+        statuses, usable = dict(zip(run.seeds, run.status, strict=True)), run.usable_seeds
+    else:
+        usable = range(request.seed, request.seed + request.seeds)
+        statuses = dict.fromkeys(usable, FINISHED)
+    sizes = run.plan.learner.sizes if run else {}
     names, first = score_dtype(sim).names or (), min(statuses)
     unscored, no_sizes = dict.fromkeys(names, float("nan")), dict.fromkeys(sizes)
     entries = {n: seed_entry(n, status, unscored, **no_sizes) for n, status in statuses.items()}
-    states = (state_of(number) for number in usable)
+    states = (run.state(number) if run else {} for number in usable)
     seeds = [request.seed + number - first for number in usable]
     started = time.perf_counter()
     for number, score in zip(

@@ -19,7 +19,7 @@ from fastcritic.learners import Controller
 from fastcritic.pictures.figures import plain, save_animation, save_figure
 from fastcritic.pictures.scenes import Renderer, renderer
 from fastcritic.registry import SimLike, split_settings
-from fastcritic.runs.evaluation import controlled
+from fastcritic.runs.evaluation import check_one_policy, fitted_to
 from fastcritic.runs.tasks import differences, sim_for_run, tell
 from fastcritic.sims import Traffic
 from fastcritic.sims.traffic.roads.layout import of_groups
@@ -29,6 +29,7 @@ from fastcritic.sims.traffic.roads.timetable import places
 from fastcritic.storage.run import Run
 from fastcritic.support.checks import check_ending, check_output, look_up
 from fastcritic.support.workers import thread_count
+from fastcritic.traffic.controlling import tuned_controller
 from fastcritic.traffic.sumo.engine import Episode, run_episodes
 
 _MOST_PIECES = 20_000
@@ -167,9 +168,13 @@ def density_map(
     if not isinstance(traffic, Traffic):
         raise ValueError(f"{traffic.label} is not a road network")
     picture, moments_in = DensityMap(traffic), look_up("engine", engine, _ENGINES)
-    controller = controller or (None if source else "plan")
-    threads = thread_count(None)
-    fitted, learner, _ = controlled(traffic, source, controller, own_settings, threads, engine)
+    if source:
+        check_one_policy(source, controller)
+        fitted, learner = fitted_to(traffic, source, own_settings)
+    else:
+        fitted, learner, _ = tuned_controller(
+            traffic, controller or "plan", own_settings, thread_count(None), engine
+        )
     assert isinstance(fitted, Traffic)
     tell(notes + differences(fitted, source) if source else [])
     saved, seed = (source.policy().saved, source.seeds[0]) if source else (None, 0)
