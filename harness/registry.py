@@ -1,13 +1,13 @@
 """Simulators and learners by name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from fastcritic import learners, sims
-from fastcritic.learners import Controller, FuzzyActorCritic, Learner
+from fastcritic.learners import PPO, Controller, FuzzyActorCritic, Learner
 from fastcritic.learners.fuzzy.sentences import is_sentence
 from fastcritic.plugins.classes import find_plugin, is_plugin, is_reference, restore_plugin
 from fastcritic.plugins.general_defaults import general_defaults
@@ -135,6 +135,14 @@ def fit_sim(sim: Sim, learner: Learner, trained_on: Simulator | None = None) -> 
     unset = set(sim.interface) - sim.model_fields_set
     changes = {name: value for name, value in wanted.items() if name in unset}
     return cast(Sim, make_sim(sim, changes)) if changes else sim
+
+
+def default_learner(sim: Simulator, settings: Collection[str], preset: str | None = None) -> str:
+    """Return the task's learner, but `fuzzy` for `ppo` if a setting or the preset calls for it."""
+    only_fuzzy = FuzzyActorCritic.model_fields.keys() - PPO.model_fields.keys()
+    is_fuzzy = preset in FuzzyActorCritic.presets or not only_fuzzy.isdisjoint(settings)
+    takes_over = is_fuzzy and sim.default_learner == PPO.name
+    return FuzzyActorCritic.name if takes_over else sim.default_learner
 
 
 def make_learner(

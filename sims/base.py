@@ -34,6 +34,7 @@ class Simulator(BaseModel):
     gym_id: ClassVar[str] = ""
     """The Gymnasium environment that it matches step for step, if there is one."""
     default_learner: ClassVar[str] = "ppo"
+    """Left open, it is `fuzzy` where `learner_defaults` has that and not `ppo`."""
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """By learner's name, the settings that suit this task, named as `--set` names them."""
     is_tuned: ClassVar[bool] = False
@@ -54,6 +55,9 @@ class Simulator(BaseModel):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.name = getattr(cls, "name", cls.__name__)
+        chooser = next(kind for kind in cls.__mro__ if "default_learner" in vars(kind))
+        if chooser is Simulator and cls.learner_defaults.keys() & {"fuzzy", "ppo"} == {"fuzzy"}:
+            cls.default_learner = "fuzzy"
 
     @property
     def label(self) -> str:

@@ -20,6 +20,7 @@ from fastcritic.plugins.spaces import check_spaces
 from fastcritic.registry import (
     LearnerLike,
     SimLike,
+    default_learner,
     fit_sim,
     make_learner,
     make_sim,
@@ -134,7 +135,7 @@ def _spaces_and_learner(
         return spaces, make_learner(given, unset)
     for_sim, own = split_settings(settings)
     sim = make_sim(task, for_sim)
-    learner = make_learner(learner or sim.default_learner, own, sim=sim)
+    learner = make_learner(learner or default_learner(sim, own), own, sim=sim)
     return fit_sim(sim, learner).spaces, learner
 
 

@@ -12,7 +12,15 @@ from fastcritic.core.plan import Plan, make_plan
 from fastcritic.core.rollout import Rollout
 from fastcritic.core.settings_file import from_settings_file
 from fastcritic.learners import Controller, Learner
-from fastcritic.registry import LEARNERS, SimLike, fit_sim, make_learner, make_sim, split_settings
+from fastcritic.registry import (
+    LEARNERS,
+    SimLike,
+    default_learner,
+    fit_sim,
+    make_learner,
+    make_sim,
+    split_settings,
+)
 from fastcritic.runs.baselines import baselines
 from fastcritic.runs.seed_job import seed_jobs
 from fastcritic.runs.tasks import differences, edited_part, fingerprints, tell
@@ -62,7 +70,8 @@ def train(
         raise ValueError("a learner starts from either --init or its own rules, not both")
     if source and learner in (None, source.plan.learner.name):
         learner = source.plan.learner
-    learner = make_learner(learner or sim.default_learner, learner_settings, preset, sim)
+    learner = learner or default_learner(sim, learner_settings, preset)
+    learner = make_learner(learner, learner_settings, preset, sim)
     if isinstance(learner, Controller):
         raise unknown("learner", learner.name, LEARNERS)
     sim.check_training()

@@ -22,6 +22,7 @@ from fastcritic.registry import (
     CONTROLLERS,
     SIMULATORS,
     SimLike,
+    default_learner,
     fit_sim,
     make_learner,
     make_sim,
@@ -108,11 +109,11 @@ def stem_of(plan: Plan, fingerprints: Sequence[str] = ()) -> str:
 def expand(study: Study) -> list[Arm]:
     """Return a study's arms, or raise an error that names what is wrong with it."""
     sims = _simulators(study)
-    pairs = [(name, *method) for name, sim in sims.items() for method in _methods(study, sim)]
-    if study.controllers and not any(sim.has_signals for sim in sims.values()):
-        raise ValueError("controllers need a traffic scenario among the sims")
     tables = study.settings, study.grid, study.random, *study.variants.values()
     keys = [key for table in tables for key in table]
+    pairs = [(name, *method) for name, sim in sims.items() for method in _methods(study, sim, keys)]
+    if study.controllers and not any(sim.has_signals for sim in sims.values()):
+        raise ValueError("controllers need a traffic scenario among the sims")
     vocabularies = [_vocabulary(sims[name], method, base, keys) for name, method, base in pairs]
     known = {key for vocabulary in vocabularies for key in vocabulary}
     for given in keys:
@@ -156,12 +157,13 @@ def _plain_sim(study: Study, source: SimLike) -> Simulator:
     return make_sim(source, split_settings(study.settings | point)[0])
 
 
-def _methods(study: Study, sim: Simulator) -> Iterator[tuple[str, Learner]]:
+def _methods(study: Study, sim: Simulator, keys: list[str]) -> Iterator[tuple[str, Learner]]:
     """Yield each learner's and controller's name, with its defaults on this simulator."""
     controllers = {name: look_up("controller", name, CONTROLLERS) for name in study.controllers}
     if not sim.has_signals:
         controllers = {}
-    for name in study.learners or ([] if controllers else [sim.default_learner]):
+    usual = default_learner(sim, [key.lower() for key in keys])
+    for name in study.learners or ([] if controllers else [usual]):
         yield name, make_learner(study.locate_code(name), {}, None, sim)
     for name, kind in controllers.items():
         yield name, kind()
