@@ -45,7 +45,7 @@ PARTS = {
         "jax", "rejax_ppo.py", [fastcritic.MountainCar(), fastcritic.Acrobot()], 2**21
     ),
     # Gymnasium's quickest task, and one that is learned in few steps.
-    "sb3": lambda: against("torch", "sb3_speed.py", [fastcritic.CartPole()], 2**19),
+    "sb3": lambda: against("torch", "sb3_speed.py", [fastcritic.CartPole()], 2**18),
 }
 
 if __name__ == "__main__":
