@@ -15,9 +15,8 @@ def rules(run: Run | str | PathLike[str], seed: int | None = None) -> Rules:
     """Return a seed's rules. Those that fired most in its last recorded episodes come first."""
     run = as_run(run)
     if not isinstance(run.plan.learner, FuzzyActorCritic):
-        raise ValueError(
-            f"{run.path} holds {run.plan.learner.name}, which has no rules: try `distil`"
-        )
+        advice = "try `distil`, or train with `--learner fuzzy`"
+        raise ValueError(f"{run.path} holds {run.plan.learner.name}, which has no rules: {advice}")
     found = Rules.from_saved(run.plan.sim.spaces, run.policy(seed).saved)
     return found[
         np.lexsort((*found.centres.T[::-1], -found.shares(recent_observations(run, seed))))

@@ -126,6 +126,12 @@ def test_plot_draws_the_logged_values(trained):
     assert greedy.get_xdata().tolist() == [100, 200, 300, 400, 500]
 
 
+def test_plot_has_a_panel_for_every_input():
+    run = fastcritic.train("acrobot", episodes=1, final_episodes=1, record="all")
+    labels, names = [ax.get_ylabel() for ax in fastcritic.plot(run).axes], run.plan.sim.spaces.names
+    assert sum(any(label.startswith(name) for label in labels) for name in names) == 6
+
+
 def test_reproduce_fuzzy_writes_a_report_and_its_figures(command):
     assert "2 of 2" in command("reproduce fuzzy --seeds 2 --out results")
     figures = {f"fuzzy-{name}.png" for name in ("figure-3", "rules", "presets", "gravity")}
