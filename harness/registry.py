@@ -60,6 +60,8 @@ SimLike: TypeAlias = "str | PathLike[str] | Simulator | type[Simulator] | gymnas
 
 LearnerLike: TypeAlias = str | Learner | type[Learner]
 
+# PPO needs millions of steps, and the fuzzy learner makes more of a few.
+_LEAST_PPO_EPISODES = 5000
 _SIM_PREFIX = "sim."
 _MOST_RULE_LINES = 100_000
 _BASES: dict[str, Any] = {"sim": Simulator, "learner": Learner}
@@ -137,11 +139,17 @@ def fit_sim(sim: Sim, learner: Learner, trained_on: Simulator | None = None) -> 
     return cast(Sim, make_sim(sim, changes)) if changes else sim
 
 
-def default_learner(sim: Simulator, settings: Collection[str], preset: str | None = None) -> str:
-    """Return the task's learner, but `fuzzy` for `ppo` if a setting or the preset calls for it."""
+def default_learner(
+    sim: Simulator,
+    settings: Collection[str],
+    preset: str | None = None,
+    episodes: int | None = None,
+) -> str:
+    """Return the task's learner, but `fuzzy` for `ppo` if a setting or a short run calls for it."""
+    is_short = episodes is not None and episodes < _LEAST_PPO_EPISODES
     only_fuzzy = FuzzyActorCritic.model_fields.keys() - PPO.model_fields.keys()
     is_fuzzy = preset in FuzzyActorCritic.presets or not only_fuzzy.isdisjoint(settings)
-    takes_over = is_fuzzy and sim.default_learner == PPO.name
+    takes_over = (is_fuzzy or is_short) and sim.default_learner == PPO.name
     return FuzzyActorCritic.name if takes_over else sim.default_learner
 
 

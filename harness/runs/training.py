@@ -70,7 +70,7 @@ def train(
         raise ValueError("a learner starts from either --init or its own rules, not both")
     if source and learner in (None, source.plan.learner.name):
         learner = source.plan.learner
-    learner = learner or default_learner(sim, learner_settings, preset)
+    learner = learner or default_learner(sim, learner_settings, preset, episodes)
     learner = make_learner(learner, learner_settings, preset, sim)
     if isinstance(learner, Controller):
         raise unknown("learner", learner.name, LEARNERS)

@@ -162,7 +162,7 @@ def _methods(study: Study, sim: Simulator, keys: list[str]) -> Iterator[tuple[st
     controllers = {name: look_up("controller", name, CONTROLLERS) for name in study.controllers}
     if not sim.has_signals:
         controllers = {}
-    usual = default_learner(sim, [key.lower() for key in keys])
+    usual = default_learner(sim, [key.lower() for key in keys], episodes=study.episodes)
     for name in study.learners or ([] if controllers else [usual]):
         yield name, make_learner(study.locate_code(name), {}, None, sim)
     for name, kind in controllers.items():

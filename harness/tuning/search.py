@@ -123,7 +123,7 @@ def _starting_plan(
 ) -> Plan:
     for_sim, own = split_settings(settings)
     sim = make_sim(sim, for_sim)
-    learner = make_learner(learner or default_learner(sim, own, preset), own, preset, sim)
+    learner = make_learner(learner or default_learner(sim, own, preset, episodes), own, preset, sim)
     if isinstance(learner, Controller):
         raise unknown("learner", learner.name, LEARNERS)
     return make_plan(

@@ -25,6 +25,11 @@ def test_what_only_fuzzy_has_chooses_it_over_ppo(sim, settings, preset, learner)
     assert default_learner(make_sim(sim, {}), settings, preset) == learner
 
 
+def test_a_run_too_short_for_ppo_gets_fuzzy():
+    lake = make_sim(LAKE, {})
+    assert [default_learner(lake, [], episodes=n) for n in (500, 50_000)] == ["fuzzy", "ppo"]
+
+
 def test_train_and_studies_choose_alike():
     untuned = fastcritic.from_gymnasium("MountainCar-v0", goal_velocity=0.001)
     advice = {"rules": "IF velocity is high THEN push right"}
