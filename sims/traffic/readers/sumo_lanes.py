@@ -16,7 +16,7 @@ from fastcritic.sims.traffic.sumo.plan_run import PlanRun, Vehicle, VehicleType
 _DAWDLE_STEPS = 1.3
 # Their headways differ by this share for each second of a step, times sigma.
 _SPREAD = 0.6
-# A queue moves off together, as if its first vehicle had been gaining speed for so many seconds.
+# A queue moves off together, as if its first vehicle had been gaining speed for so many taus.
 _HEAD_START = 0.7
 # Braking in steps, a driver can still stop when this many steps nearer than a smooth stop takes.
 _CAUTION = 0.9
@@ -129,11 +129,11 @@ def _vehicle(kind: VehicleType, step: float) -> dict[str, Any]:
         "category": kind.kind,
         "spacing": kind.length + kind.minGap,
         "headway": max(kind.tau, step) + _DAWDLE_STEPS * step * sigma**2,
-        "top_speed": kind.maxSpeed,
+        "top_speed": min(kind.maxSpeed, 1e3),
         "shortfall": sigma * kind.accel * step / 2,
         "acceleration": acceleration,
         "braking": kind.decel,
-        "standing_pace": acceleration * _HEAD_START,
+        "standing_pace": acceleration * _HEAD_START * max(kind.tau, step),
         "caution": _CAUTION * step,
     }
 
