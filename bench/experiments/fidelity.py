@@ -5,6 +5,7 @@ Its parts are `cityflow`, `sumo`, `junctions` and `towns`. SUMO's runs under a p
 
 import csv
 import os
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -85,7 +86,15 @@ def against_sumo(configs: Iterable[Path]) -> Iterator[Row]:
 
 def sumo() -> str:
     configs = [path for path in sorted(DATA.glob("*/*.sumocfg")) if path.stem not in ONLY_LOADED]
-    return table(against_sumo(configs[: sized(None, 1)]), "SUMO, s")
+    # Some write outputs beside their files, so they run from copies.
+    with tempfile.TemporaryDirectory() as folder:
+        copies = []
+        for config in configs[: sized(None, 1)]:
+            copy = shutil.copytree(config.parent, Path(folder, config.stem))
+            for path in copy, *filter(Path.is_dir, copy.rglob("*")):
+                path.chmod(0o700)
+            copies.append(copy / config.name)
+        return table(against_sumo(copies), "SUMO, s")
 
 
 def towns() -> str:

@@ -185,7 +185,7 @@ def _settle(fleet: Fleet, network: Network, totals: Record) -> None:
         return
     longest, waiting, accounts.is_settled = accounts.longest_wait, 0, True
     for group in network.groups:
-        group.entered = 0
+        group.entered = group.departed = 0
     for n in range(len(roads.lanes)):
         lane, is_outside = roads.lanes[n], n >= fleet.first_outside
         for place in range(lane.head, lane.tail):
@@ -197,6 +197,7 @@ def _settle(fleet: Fleet, network: Network, totals: Record) -> None:
             totals.road_delay += lost * (not is_outside)
         if not is_outside and roads.links[lane.entry].kind != INWARD:
             network.groups[lane.group].entered += lane.tail
+            network.groups[lane.group].departed += lane.head
         lane.read_at = now
     totals.demanded, totals.arrived = accounts.entered + waiting, accounts.arrived
     driving = accounts.entered - accounts.arrived

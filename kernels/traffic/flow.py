@@ -82,4 +82,4 @@ def read(flow: Any, network: Network, detectors: Detectors, now: int, is_watched
 
 @generic
 def settle(flow: Any, network: Network, totals: Record) -> None:
-    """Make the totals whole, and each signalled group's `entered`."""
+    """Make the totals whole, and each signalled group's `entered` and `departed`."""
