@@ -42,7 +42,8 @@ class Pupil:
         fit_scaling(state.scales, 1.0, state.scaling)
         moments = kernels.aligned_zeros((3, len(state.rules.blocks)), state.rules.blocks.dtype)
         outputs = np.zeros((2, spaces.outputs), np.float32)
-        self._work = fitting.Fitting(moments, kernels.new_firing(state.rules), *outputs)
+        varies = np.zeros(spaces.inputs, np.bool_)
+        self._work = fitting.Fitting(moments, varies, kernels.new_firing(state.rules), *outputs)
         self._lessons: list[Lesson] = []
         self._compiled: dict[Any, Any] = {}
         self.remember(first)
@@ -57,6 +58,7 @@ class Pupil:
             action = 2 * (action - low) / (high - low) - 1
         x = ((lesson.observation - middle) * scale).clip(-WIDEST, WIDEST)
         self._lessons.append(Lesson(x, lesson.allowed, action))
+        self._work.varies[:] |= (x != self._lessons[0].observation[0]).any(axis=0)
         del self._lessons[1:-_REMEMBERED_LESSONS]
         self._pool = Lesson(*map(np.concatenate, zip(*self._lessons, strict=True)))
 
@@ -102,7 +104,8 @@ class Pupil:
         """Return the learner's state, without needless conditions."""
         saved = self._learner.save(self._state)
         ignored = input_scaling(self._spaces)[1] / self._state.scaling[1] / np.float32(WIDEST)
-        is_needed = (saved["inverse_width"] > 1 / _NEEDLESS_WIDTH) & (len(self) > 1)
+        is_needed = saved["inverse_width"] > 1 / _NEEDLESS_WIDTH
+        is_needed &= self._work.varies & (len(self) > 1)
         saved["inverse_width"] = np.where(is_needed, saved["inverse_width"], ignored)
         for field in ("weight", "slope") if self._discrete else ():
             saved[field] = saved[field] - saved[field][:, :1]  # Only differences make a choice.

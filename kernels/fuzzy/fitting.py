@@ -51,6 +51,8 @@ class Fitting(NamedTuple):
     moments: Array
     """Blocks (3, blocks): each parameter's GRADIENT, and Adam's MOMENTUM and POWER. The field
     `inverse_width` stands for the logarithm of the width."""
+    varies: Array
+    """bool (inputs,). Adam would make much of rounding errors along an input that never does."""
     firing: Array
     outputs: Array
     errors: Array
@@ -145,12 +147,16 @@ def _narrowed(inverse_width: Vector, step: Vector) -> Vector:
 
 
 @helper
-def _take_steps(block: Record, steps: Record, plane_rate: float, shape_rate: float) -> None:
+def _take_steps(
+    block: Record, steps: Record, varies: Array, plane_rate: float, shape_rate: float
+) -> None:
     for k in range(len(block.weight)):
         add_to(block.weight, k, plane_rate * load(steps.weight, k))
-        for i in range(len(block.value_slope)):
-            add_to(block.slope[k], i, plane_rate * load(steps.slope[k], i))
     for i in range(len(block.centre)):
+        if not varies[i]:
+            continue
+        for k in range(len(block.weight)):
+            add_to(block.slope[k], i, plane_rate * load(steps.slope[k], i))
         move_centre(block, i, shape_rate * load(steps.centre, i))
         step = -2 * shape_rate * load(steps.inverse_width, i)
         store(block.inverse_width, i, _narrowed(load(block.inverse_width, i), step))
@@ -186,7 +192,7 @@ def fit_rules(
         for b in range(blocks_for(rules.size[0])):
             steps = work.moments[GRADIENT, b]
             _to_adam_steps(steps.rows, work.moments[MOMENTUM, b].rows, work.moments[POWER, b].rows)
-            _take_steps(rules.blocks[b], steps, pace * rates[0], pace * rates[1])
+            _take_steps(rules.blocks[b], steps, work.varies, pace * rates[0], pace * rates[1])
     fit_boxes(rules)
 
 

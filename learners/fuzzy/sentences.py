@@ -16,6 +16,9 @@ _TERMS = "very low", "low", "medium", "high", "very high"
 # The weight of a rule's choice, unless given. Stronger advice is slow to unlearn where it is wrong.
 _PREFERENCE = 0.5
 
+# A term that changes a sum this much less than another does goes unwritten.
+_NEGLIGIBLE = 1e-9
+
 _NUMBER = r"[-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[-+]?\d+)?"
 _SPREAD = r"(?:±|\+-|\+/-)"
 
@@ -75,8 +78,8 @@ def _write_output(spaces: Spaces, rule: Rule, k: int) -> str:
 
 def _write_plane(spaces: Spaces, centre: Array, height: float, slopes: Array) -> tuple[float, str]:
     """Return an intercept and the other terms. It makes up for their rounding at the centre."""
-    terms = []
-    for i in np.flatnonzero(slopes).tolist():
+    terms, rises = [], np.abs(slopes) * np.subtract(spaces.high, spaces.low)
+    for i in np.flatnonzero(rises > _NEGLIGIBLE * rises.max()).tolist():
         slope = float(f"{slopes[i]:.4g}")
         height -= slope * centre[i]
         terms.append(f"{'-' if slope < 0 else '+'} {abs(slope):.4g} * {spaces.names[i]}")

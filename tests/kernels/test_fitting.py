@@ -26,7 +26,7 @@ def test_the_gradient_matches_finite_differences(discrete):
     rules = random_rules(20, 2, 3, linear=True)
     naive.set_field(rules, "weight", unpack(rules).weight + np.array([0, 3, 0]))
     moments = np.zeros((3, len(rules.blocks)), rules.blocks.dtype)
-    work = fitting.Fitting(moments, k.new_firing(rules), *np.zeros((2, 3), np.float32))
+    work = fitting.Fitting(moments, np.ones(2, bool), k.new_firing(rules), *f32([[0] * 3] * 2))
     lesson = Lesson(X[None], ALLOWED[None], f32([[2]]) if discrete else WANTED[None])
     found, plain = add_gradient(rules, lesson, 0, discrete, work, 0.0), unpack(rules)
     planes = naive.own_outputs(plain, X)[:, 1:]
