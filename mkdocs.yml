@@ -56,6 +56,7 @@ nav:
       - results/interfaces.md
       - results/run-costs.md
       - results/fuzzy.md
+      - results/distil.md
       - results/hladp.md
       - results/own-tasks.md
       - results/control-tasks.md

@@ -27,14 +27,15 @@ from fastcritic.support.workers import Job, hearing_sigterm, run_jobs, thread_co
 
 _MOST_RULES = 64
 
-# So few rules make a rough critic. So the actor is slow and traced, and the rules stay in place.
+# So few rules make a rough critic, and an actor that trusts it unlearns. With a λ of 1, the critic
+# is only a baseline for whole returns. Shapes, which would follow the critic, stay as they are.
 _SETTINGS: dict[str, Any] = {
     "linear": True,
     "running_scales": True,
     "traced_actor": True,
     "min_firing": 1e-8,
     "critic_rate": 0.01,
-    "trace_decay": 0.95,
+    "trace_decay": 1.0,
     "locality": 0.9,
     "noise_memory": 0.0,
     "excess_penalty": 0.0,
@@ -51,8 +52,8 @@ _SETTINGS: dict[str, Any] = {
     "actor_end": 0.03,
     "noise_end": 1.0,
 }
-_FOR_CHOICES = {"actor_rate": 0.2, "noise": 1.0}
-_FOR_AMOUNTS = {"actor_rate": 0.01, "noise": 0.15}
+_FOR_CHOICES = {"actor_rate": 0.05, "noise": 1.0}
+_FOR_AMOUNTS = {"actor_rate": 0.003, "noise": 0.15}
 
 
 class _Request(BaseModel):

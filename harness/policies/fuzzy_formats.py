@@ -25,6 +25,8 @@ _RESERVED = re.compile(
 _LONGEST_NAME = 56
 # In ranges, the width of a term that holds everywhere. A rule needs at least one condition.
 _EVERYWHERE = 1e9
+# FuzzyLite ignores a rule that fires less than 1e-6, even if no other fires more.
+_FLL_WEIGHT = 1e30
 
 
 class Term(NamedTuple):
@@ -54,6 +56,7 @@ def fll_text(rules: Rules, title: str) -> str:
         lines += ["  aggregation: none", "  defuzzifier: WeightedAverage TakagiSugeno"]
         lines += [f"  default: {(variable.low + variable.high) / 2!r}", "  lock-previous: false"]
         lines += [f"  term: {t.name} {kind} {_text(t.numbers)}" for t in variable.terms.values()]
+    lines += ["# Equal weights change no output, and stop FuzzyLite from dropping weak rules."]
     lines += ["RuleBlock: rules", "  enabled: true", "  conjunction: AlgebraicProduct"]
     lines += ["  disjunction: none", "  implication: none", "  activation: General"]
     for j in range(len(rules)):
@@ -61,7 +64,7 @@ def fll_text(rules: Rules, title: str) -> str:
             " and ".join(f"{each.name} is {each.terms[j].name}" for each in side if j in each.terms)
             for side in (inputs, outputs)
         )
-        lines.append(f"  rule: if {condition} then {action}")
+        lines.append(f"  rule: if {condition} then {action} with {_FLL_WEIGHT}")
     return "\n".join([*lines, ""])
 
 

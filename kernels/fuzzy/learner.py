@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..compiler.jit import Array, Record, f32, helper, kernel, rarely
-from ..compiler.vectors import LANES, blocks_for
+from ..compiler.vectors import LANES
 from ..core.exploration import (
     choose_continuous,
     choose_discrete,
@@ -76,7 +76,7 @@ def begin_fuzzy(learner: FuzzyState) -> None:
     for agent in range(agents_of(learner)):
         clear_trace(learner.firing[agent, TRACE])
         for eligible in learner.firing[agent, TRACE + 1 :]:
-            for b in range(blocks_for(learner.rules.size[0])):
+            for b in range(len(eligible)):
                 forget(eligible[b])
         learner.moments[agent, NOW].draws.fill(0)
 

@@ -73,6 +73,13 @@ def test_other_tools_act_as_the_policy_does(path, outputs, spaces, linear):
         assert_allclose(clipped, ours, atol=1e-4)
 
 
+def test_fuzzylite_follows_rules_that_barely_fire():
+    spaces = Spaces(("x",), (0,), (1,), action_low=(0,), action_high=(9,))
+    learner = FuzzyActorCritic(rules=["IF x is 0 ± 0.1 THEN action 0 is 1 + x"])
+    fastcritic.export(Policy(learner, spaces, {}), "far.fll")
+    assert_allclose(by_fuzzylite("far.fll", np.array([[0.1], [0.9]])), [1.1, 1.9], rtol=1e-5)
+
+
 def test_names_are_made_safe_and_stay_distinct():
     fastcritic.export(random_policy(CONTINUOUS, True), "oven.fll")
     names = re.findall(r"^\w+Variable: (.*)", Path("oven.fll").read_text("ascii"), re.M)
