@@ -33,9 +33,8 @@ _BUILT_IN: tuple[type[Simulator], ...] = (
     sims.Arterial,
     Traffic,
 )
-SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in _BUILT_IN} | {
-    "gym": GymSimulator
-}
+SIMULATORS: dict[str, type[Simulator]] = {sim.name: sim for sim in _BUILT_IN}
+SIMULATORS["gym"] = GymSimulator
 LEARNERS: dict[str, type[Learner]] = {
     learner.name: learner for learner in (learners.FuzzyActorCritic, learners.HLADP, learners.PPO)
 }

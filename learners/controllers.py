@@ -121,11 +121,11 @@ class SumoActuated(OwnPlan):
 
     name = "sumo-actuated"
 
-    min_green: float = Field(5, ge=1, le=3600)
+    min_green: float = Field(default=5, ge=1, le=3600)
     """For phases that give no `minDur`."""
-    max_green: float = Field(50, ge=1, le=3600)
+    max_green: float = Field(default=50, ge=1, le=3600)
     """For phases that give no `maxDur`."""
-    max_gap: float = Field(3, gt=0, le=3600)
+    max_gap: float = Field(default=3, gt=0, le=3600)
     """A green ends when its vehicles are this many seconds apart."""
 
 
@@ -135,7 +135,7 @@ class FixedTime(TimedController):
     name = "fixed-time"
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"green": [*range(6, 40, 2), 45, 50, 60]}
 
-    green: int = Field(20, ge=1, le=3600)
+    green: int = Field(default=20, ge=1, le=3600)
     """Seconds of green."""
 
     def green_times(self, timings: Timings) -> Array:
@@ -148,7 +148,7 @@ class Webster(TimedController):
     name = "webster"
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"peak_weight": [n / 10 for n in range(11)]}
 
-    peak_weight: float = Field(1.0, ge=0, le=1)
+    peak_weight: float = Field(default=1.0, ge=0, le=1)
     """Design for the mean flow at 0, and for the peak at 1."""
 
     def green_times(self, timings: Timings) -> Array:
@@ -167,9 +167,9 @@ class GeneticPlan(TimedController):
 
     name = "ga"
 
-    population: int = Field(32, ge=4, le=10_000)
+    population: int = Field(default=32, ge=4, le=10_000)
     """Plans in each generation."""
-    generations: int = Field(20, ge=0, le=100_000)
+    generations: int = Field(default=20, ge=0, le=100_000)
     """Generations after the first."""
     greens: Annotated[tuple[tuple[_Seconds, ...], ...], _FromJson] = ()
     """Each signal's greens, such as [[30, 15]]. Unless given, they are searched for."""
@@ -199,9 +199,9 @@ class ResponsiveController(Controller):
         "sim.interval": _INTERVALS,
     }
 
-    hold: float = Field(0, ge=0, le=3600)
+    hold: float = Field(default=0, ge=0, le=3600)
     """Keep each green for at least this many seconds."""
-    weight: float = Field(0, ge=0, le=1e3)
+    weight: float = Field(default=0, ge=0, le=1e3)
     """In a queue, each near, moving vehicle counts as this many stopped ones."""
 
 
@@ -237,7 +237,7 @@ class AdvancedMaxPressure(MaxPressure):
         "sim.interval": _INTERVALS,
     }
 
-    weight: float = Field(1, ge=0, le=1e3)
+    weight: float = Field(default=1, ge=0, le=1e3)
     """Each near, moving vehicle on green counts as this many stopped ones."""
 
 
@@ -254,9 +254,9 @@ class Actuated(ResponsiveController):
         "sim.interval": _INTERVALS,
     }
 
-    threshold: float = Field(1, ge=0, le=1e3)
+    threshold: float = Field(default=1, ge=0, le=1e3)
     """Keep the green while at least this many vehicles are near its stop lines."""
-    max_green: float = Field(60, ge=0, le=3600)
+    max_green: float = Field(default=60, ge=0, le=3600)
     """End it after this many seconds, if another phase has a queue."""
     next: Literal["queue", "claim"] = "queue"
     """Then serve the longest queue, or the phase that a learner would be offered."""

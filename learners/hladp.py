@@ -60,28 +60,28 @@ class HLADP(Learner):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": _PAPER}
     schedules = ("half_life",)
 
-    goals: int = Field(1, ge=0, le=64)
+    goals: int = Field(default=1, ge=0, le=64)
     """L, the number of goal networks. With none, this is plain action-dependent HDP."""
-    units: int = Field(16, ge=1, le=4096)
+    units: int = Field(default=16, ge=1, le=4096)
     """Hidden units in each network."""
-    bias: float = Field(0.7, ge=0, le=1e3)
+    bias: float = Field(default=0.7, ge=0, le=1e3)
     """The constant input of every network. 0 leaves them without biases."""
-    input_gain: float = Field(2.0, gt=0, le=1e3)
+    input_gain: float = Field(default=2.0, gt=0, le=1e3)
     """Each input's range is mapped onto ± this."""
     running_scales: bool = False
     """Follow the sizes of inputs and rewards as they come, not ranges and `usual_reward`."""
-    initial_spread: float = Field(0.45, gt=0, le=1e3)
+    initial_spread: float = Field(default=0.45, gt=0, le=1e3)
     """Weights start uniform within ± this."""
 
-    gamma: float = Field(0.9, ge=0, le=1)
+    gamma: float = Field(default=0.9, ge=0, le=1)
     """α, the discount."""
-    usual_reward: float = Field(0.0, ge=-1e9, le=1e9)
+    usual_reward: float = Field(default=0.0, ge=-1e9, le=1e9)
     """Values are measured from that of this reward for ever. It needs a discount below 1."""
-    reward_scale: float = Field(0.45, gt=0, le=1e9)
+    reward_scale: float = Field(default=0.45, gt=0, le=1e9)
     """Rewards are multiplied by this. A goal's signal can follow them only within ±1."""
     semi_gradient: bool = True
     """Move the last step's outputs towards their targets, not this step's J as printed."""
-    goal_memory: float = Field(0.1, ge=0, le=1)
+    goal_memory: float = Field(default=0.1, ge=0, le=1)
     """With the semi-gradient, a goal's target is this much its own next signal."""
     costs_only: bool = False
     """No reward is above the usual one, so cap targets at 0. That stops J drifting upwards."""
@@ -89,40 +89,40 @@ class HLADP(Learner):
     """Score each discrete choice, and train the actor towards the best, not along a gradient."""
     squared_objective: bool = False
     """Along the gradient, the actor minimises J²/2, not -J. That suits only costs."""
-    logit_penalty: float = Field(0.05, ge=0, le=1e3)
+    logit_penalty: float = Field(default=0.05, ge=0, le=1e3)
     """Keeps the actor's outputs from saturating."""
 
-    exploration: float = Field(0.3, ge=0, le=10)
+    exploration: float = Field(default=0.3, ge=0, le=10)
     """When comparing choices, the chance of a random one. Otherwise the deviation of the noise."""
-    persistence: int = Field(1, ge=1, le=10**6)
+    persistence: int = Field(default=1, ge=1, le=10**6)
     """A random choice is held for up to this many steps."""
-    noise_memory: float = Field(0.0, ge=0, lt=1)
+    noise_memory: float = Field(default=0.0, ge=0, lt=1)
     """When not comparing choices, the correlation of the noise from one step to the next."""
 
     rmsprop: bool = True
     """Use RMSProp, not plain gradient descent."""
-    rmsprop_memory: float = Field(0.99, ge=0, lt=1)
+    rmsprop_memory: float = Field(default=0.99, ge=0, lt=1)
     """The share of the mean square gradient that each step keeps."""
-    actor_rate: float = Field(0.0016, ge=0, le=1e6)
+    actor_rate: float = Field(default=0.0016, ge=0, le=1e6)
     """The actor's learning rate."""
-    critic_rate: float = Field(0.012, ge=0, le=1e6)
+    critic_rate: float = Field(default=0.012, ge=0, le=1e6)
     """The critic's learning rate."""
-    goal_rate: float = Field(0.005, ge=0, le=1e6)
+    goal_rate: float = Field(default=0.005, ge=0, le=1e6)
     """The goal networks' learning rate."""
-    actor_repeats: int = Field(1, ge=1, le=1000)
+    actor_repeats: int = Field(default=1, ge=1, le=1000)
     """The actor takes up to this many updates on each step, until its loss is small."""
-    critic_repeats: int = Field(1, ge=1, le=1000)
+    critic_repeats: int = Field(default=1, ge=1, le=1000)
     """The critic and the goals take up to this many."""
-    weight_limit: float = Field(0.0, ge=0, le=1e6)
+    weight_limit: float = Field(default=0.0, ge=0, le=1e6)
     """A layer with a larger weight is divided by it. 0 turns that off."""
 
-    half_life: float = Field(50, ge=1e-3, le=1e12)
+    half_life: float = Field(default=50, ge=1e-3, le=1e12)
     """The episode by which the rates and the exploration are halfway to their ends."""
-    fade_power: float = Field(2.0, gt=0, le=16)
+    fade_power: float = Field(default=2.0, gt=0, le=16)
     """p: a setting that fades is scaled by end + (1 - end) / (1 + (episode / half_life)^p)."""
-    rate_end: float = Field(0.015, ge=0, le=1e3)
+    rate_end: float = Field(default=0.015, ge=0, le=1e3)
     """The multiple of the rates that remains for ever."""
-    exploration_end: float = Field(0.5, ge=0, le=1e3)
+    exploration_end: float = Field(default=0.5, ge=0, le=1e3)
     """The multiple of the exploration that remains for ever."""
 
     @property

@@ -56,57 +56,57 @@ class PPO(Learner):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"frugal": _FRUGAL}
     schedules = "half_life", "entropy_half_life", "roaming"
 
-    layers: int = Field(2, ge=1, le=16)
+    layers: int = Field(default=2, ge=1, le=16)
     """Hidden layers in the actor, and in the critic."""
-    units: int = Field(32, ge=1, le=1024)
+    units: int = Field(default=32, ge=1, le=1024)
     """Units in each hidden layer. They cost as much as the next multiple of 32."""
     running_scales: bool = True
     """Scale each input by the part of its declared range in which it moves."""
 
-    gamma: float = Field(0.9995, ge=0, le=1)
+    gamma: float = Field(default=0.9995, ge=0, le=1)
     """γ, the discount."""
-    first_gamma: float = Field(0.99, ge=0, le=1)
+    first_gamma: float = Field(default=0.99, ge=0, le=1)
     """If it is lower, the discount starts here, as a short horizon is easier, and rises to γ."""
-    trace_decay: float = Field(0.95, ge=0, le=1)
+    trace_decay: float = Field(default=0.95, ge=0, le=1)
     """λ of the advantages and of the critic's targets."""
 
-    batch: int = Field(4096, ge=LANES, le=2**22)
+    batch: int = Field(default=4096, ge=LANES, le=2**22)
     """Decisions between updates, counting every agent's. It holds at least 32 steps."""
-    minibatch: int = Field(128, ge=LANES, le=2**16, multiple_of=LANES)
+    minibatch: int = Field(default=128, ge=LANES, le=2**16, multiple_of=LANES)
     """Decisions behind each step of Adam."""
-    epochs: int = Field(4, ge=1, le=1000)
+    epochs: int = Field(default=4, ge=1, le=1000)
     """Passes over each batch."""
-    clip: float = Field(0.2, gt=0, le=2)
+    clip: float = Field(default=0.2, gt=0, le=2)
     """ε: an action gains nothing once its chance has changed by this share."""
-    actor_rate: float = Field(0.002, ge=0, le=1e6)
+    actor_rate: float = Field(default=0.002, ge=0, le=1e6)
     """The actor's learning rate."""
-    critic_rate: float = Field(0.002, ge=0, le=1e6)
+    critic_rate: float = Field(default=0.002, ge=0, le=1e6)
     """The critic's learning rate."""
-    gradient_limit: float = Field(0.5, gt=0, le=1e9)
+    gradient_limit: float = Field(default=0.5, gt=0, le=1e9)
     """Each network's gradient is cut to this norm."""
 
-    entropy: float = Field(0.12, ge=0, le=1e3)
+    entropy: float = Field(default=0.12, ge=0, le=1e3)
     """The weight of the bonus for the entropy of choices."""
-    noise_bonus: float = Field(0.02, ge=0, le=1e3)
+    noise_bonus: float = Field(default=0.02, ge=0, le=1e3)
     """The same, for continuous actions."""
-    noise: float = Field(0.6, ge=0.01, le=1.5)
+    noise: float = Field(default=0.6, ge=0.01, le=1.5)
     """The first deviation of a continuous action, in half ranges. It is learned from there."""
-    excess_penalty: float = Field(0.1, ge=0, le=1e3)
+    excess_penalty: float = Field(default=0.1, ge=0, le=1e3)
     """Pulls a continuous output back from beyond its bounds, where noise would teach nothing."""
-    persistence: float = Field(0.9, ge=0, lt=1)
+    persistence: float = Field(default=0.9, ge=0, lt=1)
     """At first, the chance that a step explores with the last one's random numbers."""
-    roaming: float = Field(300_000, ge=1, le=1e15)
+    roaming: float = Field(default=300_000, ge=1, le=1e15)
     """The persistence falls evenly to 0 over this many decisions."""
 
-    half_life: float = Field(1_200_000, ge=1, le=1e15)
+    half_life: float = Field(default=1_200_000, ge=1, le=1e15)
     """The decision by which the rates and the discount are halfway to their ends."""
-    entropy_half_life: float = Field(500_000, ge=1, le=1e15)
+    entropy_half_life: float = Field(default=500_000, ge=1, le=1e15)
     """The same, for the entropy bonus."""
-    fade_power: float = Field(2.0, gt=0, le=16)
+    fade_power: float = Field(default=2.0, gt=0, le=16)
     """p: a setting that fades is scaled by end + (1 - end) / (1 + (decisions / half_life)^p)."""
-    rate_end: float = Field(0.005, ge=0, le=1e3)
+    rate_end: float = Field(default=0.005, ge=0, le=1e3)
     """The multiple of the rates that remains for ever."""
-    entropy_end: float = Field(0.0, ge=0, le=1e3)
+    entropy_end: float = Field(default=0.0, ge=0, le=1e3)
     """The multiple of the entropy bonus that remains for ever."""
 
     @model_validator(mode="after")

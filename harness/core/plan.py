@@ -56,13 +56,15 @@ class Plan(BaseModel):
     eval_every: Interval
     """The greedy policy is scored after N, 2N, ... of `eval_unit`. 0 scores only the final one."""
     eval_unit: Unit = "episode"
-    evaluated: int = Field(0, exclude=True, repr=False)
+    evaluated: int = Field(default=0, exclude=True, repr=False)
     """How many evaluations a saved run holds. With two units, nothing says so beforehand."""
     final_episodes: Count
     """The final policy is scored on this many episodes."""
     init: str | None = None
     """The run that the learners started from."""
-    teacher_scores: tuple[float | None, ...] = Field((), exclude_if=lambda scores: not scores)
+    teacher_scores: tuple[float | None, ...] = Field(
+        default=(), exclude_if=lambda scores: not scores
+    )
     """If they were distilled from it, each of its seeds' final scores."""
 
     @model_validator(mode="after")

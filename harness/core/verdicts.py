@@ -48,12 +48,12 @@ class Verdicts:
     def notes(self, seeds: Sequence[int]) -> list[str]:
         fallen, notes = np.flatnonzero(self._best_after), []
         for slot in fallen[:_NAMED_SEEDS]:
-            last = self._last[slot]
+            last = float(self._last[slot])
             fate = f"scores {score_text(last)}" if math.isfinite(last) else "diverged"
+            score = score_text(float(self._final[slot]))
             notes.append(
                 f"Seed {seeds[slot]} hands back its best policy, from episode "
-                f"{self._best_after[slot]:,} ({self._metric} {score_text(self._final[slot])}). "
-                f"Its last one {fate}."
+                f"{self._best_after[slot]:,} ({self._metric} {score}). Its last one {fate}."
             )
         if len(fallen) > _NAMED_SEEDS:
             notes.append(f"In all, {len(fallen):,} of {len(seeds):,} seeds hand back their best.")

@@ -38,7 +38,7 @@ class Ledger:
         self.durations[name] = step.seconds
         return step.result
 
-    def record(self, name: str, result: Result, seconds: float) -> None:
+    def record(self, name: str, result: object, seconds: float) -> None:
         write_file(self._path(name), _Step(result=result, seconds=seconds).model_dump_json())
         self.durations[name] = seconds
 

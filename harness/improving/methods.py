@@ -66,7 +66,7 @@ class Method:
         if isinstance(learner, GeneticPlan):
             kept = [self.controlled.index(name) for name in sim.signalling.controlled]
             rows = {n: [getattr(learner, n)[k] for k in kept] for n in ("greens", "offsets")}
-            learner = GeneticPlan(**rows)
+            learner = GeneticPlan.model_validate(rows)
         return dataclasses.replace(self, sim=sim, learner=learner)
 
 

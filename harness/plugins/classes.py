@@ -116,7 +116,7 @@ def restore_plugin(base: type[Part], described: Mapping[str, Any]) -> Part:
     return kind.subclass(described["name"], facts, why).model_validate(settings)
 
 
-def _descendants(base: type[Part]) -> Iterator[type[Part]]:
+def _descendants(base: type[object]) -> Iterator[Any]:
     """The latest come first, as a class that was defined again replaces the old one."""
     for cls in reversed(base.__subclasses__()):
         yield from _descendants(cls)

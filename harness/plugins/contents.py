@@ -17,7 +17,7 @@ import sysconfig
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def _opened(value: Any, packages: Collection[str]) -> tuple[str, Members]:
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         registered = [(generic.__name__, generic.dispatch(type(value))) for generic in GENERICS]
         own = [(name, code) for name, code in registered if not is_library(code)]
-        return "fields", [*zip(value._fields, value, strict=True), *own]
+        return "fields", [*zip(cast(Any, value)._fields, value, strict=True), *own]
     if isinstance(value, tuple | list | deque | Set):
         items = sorted(value, key=_text) if isinstance(value, Set) else value
         return f"{len(value)} items", enumerate(items)

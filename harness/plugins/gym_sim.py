@@ -61,11 +61,13 @@ class GymSimulator(Simulator):
     """The usual low of each input. By default its bound or, without one, what a probe saw."""
     high: tuple[float, ...] | None = None
     """The usual high of each input."""
-    max_steps: int = Field(_USUAL_LIMIT, ge=1, le=_NO_LIMIT)
+    max_steps: int = Field(default=_USUAL_LIMIT, ge=1, le=_NO_LIMIT)
     """Replaces the environment's own time limit. The default applies only if it has none."""
     found: StoredSpaces = Field(repr=False)
     """The spaces as they were found."""
-    is_altered: bool = Field(False, repr=False, exclude_if=lambda is_altered: not is_altered)
+    is_altered: bool = Field(
+        default=False, repr=False, exclude_if=lambda is_altered: not is_altered
+    )
     """Whether it was found to differ from its counterpart, whose defaults then do not apply."""
 
     @model_validator(mode="after")

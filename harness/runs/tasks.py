@@ -1,13 +1,13 @@
 """How a task relates to the one that a run learned on."""
 
 import logging
+import os
 import platform
 import reprlib
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import binding
 
@@ -119,7 +119,7 @@ def _sketch(sim: Simulator) -> list[float]:
 
 
 def _machine() -> dict[str, str]:
-    cpu = numba.config.CPU_NAME or binding.get_host_cpu_name()
+    cpu = os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name()
     return versions() | {"cpu": cpu, "system": " ".join([platform.system(), *platform.libc_ver()])}
 
 

@@ -118,7 +118,7 @@ class Study(_Table):
 
     seeds: SeedCount = 10
     seed: Seed = 0
-    fresh_seeds: int | None = Field(None, ge=0, le=10**6)
+    fresh_seeds: int | None = Field(default=None, ge=0, le=10**6)
     episodes: Count | None = None
     steps: Steps | None = None
     eval_every: Interval | None = None
@@ -128,7 +128,7 @@ class Study(_Table):
     variants: dict[str, Flat] = {}
     grid: Flat = {}
     random: Ranges = {}
-    samples: int = Field(20, ge=1, le=MOST_ROWS)
+    samples: int = Field(default=20, ge=1, le=MOST_ROWS)
 
     policy: Annotated[Literal["best", "last"], Lowered] = "best"
     metric: Name | None = None

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, overload, register_jitable, typeof_impl
+from numba import extending
+from numba.extending import overload, register_jitable, typeof_impl
 
 from .arguments import ArgumentError, Needs
 from .inlining import INLINING
@@ -22,6 +23,9 @@ Record: TypeAlias = Any
 
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]
 """Numba widens float32 to float64 beside a Python literal, so hot code wraps literals in this."""
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
+"""Callers leave out its first parameter, which Numba's own annotations do not say."""
 
 OPTIONS = {
     # A call that passes tuples of arrays costs more than most kernels do.

@@ -13,10 +13,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
-from .jit import Array, helper
+from .jit import Array, helper, intrinsic
 
 LANES = 16
 """The columns of a vector, and so the rules or hidden units in a block."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from ..compiler.jit import Array
+from ..compiler.jit import Array, intrinsic
 from ..compiler.vectors import aligned_zeros
 
 

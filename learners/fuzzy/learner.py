@@ -109,113 +109,113 @@ class FuzzyActorCritic(Learner):
     sizes: ClassVar[Mapping[str, str]] = {"rules": "value"}
     schedules = "rate_half_life", "noise_half_life", "shape_half_life"
 
-    gamma: float = Field(0.9895, ge=0, le=1)
+    gamma: float = Field(default=0.9895, ge=0, le=1)
     """γ, the discount."""
-    usual_reward: float = Field(0.0, ge=-1e9, le=1e9)
+    usual_reward: float = Field(default=0.0, ge=-1e9, le=1e9)
     """Values are measured from that of this reward for ever. It needs a discount below 1."""
-    reward_scale: float = Field(1.0, gt=0, le=1e9)
+    reward_scale: float = Field(default=1.0, gt=0, le=1e9)
     """Rewards are multiplied by this. The other defaults suit rewards of about 1."""
     running_scales: bool = False
     """Measure inputs and TD errors by their running deviations, so no setting depends on units.
 
     Then η_μ and η_σ are shares of a width, and θ_L, θ_g, `merge_tolerance` and the noise on
     advantages are in deviations of δ."""
-    locality: float = Field(0.9, ge=0, le=1)
+    locality: float = Field(default=0.9, ge=0, le=1)
     """With running scales, how far a TD error is judged by those near it, and not by all."""
-    critic_rate: float = Field(0.76, ge=0, le=1e6)
+    critic_rate: float = Field(default=0.76, ge=0, le=1e6)
     """α_c, the learning rate of the rules' values."""
-    actor_rate: float = Field(0.023, ge=0, le=1e6)
+    actor_rate: float = Field(default=0.023, ge=0, le=1e6)
     """α_a, the learning rate of the rules' action weights."""
-    trace_decay: float = Field(0.92, ge=0, le=1)
+    trace_decay: float = Field(default=0.92, ge=0, le=1)
     """λ of the critic's eligibility traces."""
     traced_actor: bool = False
     """The actor follows the policy gradient with traces of that λ, which suits a rough critic."""
-    critic_episodes: int = Field(0, ge=0, le=10**9)
+    critic_episodes: int = Field(default=0, ge=0, le=10**9)
     """In this many first episodes, the actor and the shapes wait while the critic learns."""
-    advantage_weight: float = Field(1.0, ge=0, le=1e3)
+    advantage_weight: float = Field(default=1.0, ge=0, le=1e3)
     """m: with choices and an untraced actor, the TD error is that of V + m·A, for the chosen A."""
-    noise: float = Field(0.04, ge=0, le=1e6)
+    noise: float = Field(default=0.04, ge=0, le=1e6)
     """The deviation of the exploration noise on each output."""
-    noise_memory: float = Field(0.0, ge=0, lt=1)
+    noise_memory: float = Field(default=0.0, ge=0, lt=1)
     """With continuous actions, the correlation of the noise from one step to the next."""
-    excess_penalty: float = Field(0.0, ge=0, le=1e3)
+    excess_penalty: float = Field(default=0.0, ge=0, le=1e3)
     """Pulls a continuous output back from beyond its bounds, where noise would teach nothing."""
     noise_from_value: bool = False
     """Scale the noise by 1 / (1 + exp(2V))."""
 
     linear: bool = False
     """Each rule's outputs and value are linear in the inputs (Takagi-Sugeno), not constant."""
-    slope_rate: float = Field(0.5, ge=0, le=1e3)
+    slope_rate: float = Field(default=0.5, ge=0, le=1e3)
     """How fast linear rules' slopes learn, as a multiple of α_c and α_a."""
 
     rules: tuple[str, ...] = ()
     """IF-THEN sentences that a new learner starts with. With `--set`, a file that holds them."""
-    max_rules: int = Field(256, ge=1, le=2**20)
+    max_rules: int = Field(default=256, ge=1, le=2**20)
     """Insertion stops at this many rules."""
-    idle_use: float = Field(0.0, ge=0, le=1)
+    idle_use: float = Field(default=0.0, ge=0, le=1)
     """A full base makes room: it drops rules that fire less than this part of an even share."""
-    min_firing: float = Field(0.01, ge=1e-15, le=0.1)
+    min_firing: float = Field(default=0.01, ge=1e-15, le=0.1)
     """Weaker firing counts as none, which lets a step skip most rules."""
-    coverage: float = Field(0.58, ge=0, lt=1)
+    coverage: float = Field(default=0.58, ge=0, lt=1)
     """Insert a rule wherever none fires this strongly. 0 turns that off."""
-    strained_coverage: float = Field(0.0, ge=0, lt=1)
+    strained_coverage: float = Field(default=0.0, ge=0, lt=1)
     """ε: the same, but only where the strongest rule is strained. 0 turns that off."""
-    error_rate: float = Field(0.1, ge=0, le=1)
+    error_rate: float = Field(default=0.1, ge=0, le=1)
     """γ_c, the rate at which each rule's f and g follow δ and δ²."""
-    strain_ratio: float = Field(0.5, ge=0, le=1e9)
+    strain_ratio: float = Field(default=0.5, ge=0, le=1e9)
     """θ_L: a strained rule has g / |f| above this."""
-    strain_floor: float = Field(3.1, ge=0, le=1e9)
+    strain_floor: float = Field(default=3.1, ge=0, le=1e9)
     """θ_g: a strained rule has g above this."""
     signed_strain: bool = False
     """Test g / f, not g / |f|."""
-    overlap: float = Field(0.65, gt=0, le=1e3)
+    overlap: float = Field(default=0.65, gt=0, le=1e3)
     """τ, a new rule's width over its distance to the nearest centre."""
-    cover_width: float = Field(0.092, gt=0, le=1e3)
+    cover_width: float = Field(default=0.092, gt=0, le=1e3)
     """The first rule's width, and the least of one inserted for coverage."""
     random_width: bool = False
     """Draw the first rule's width from (0, cover_width]."""
-    min_width: float = Field(0.046, ge=0.001, le=1e3)
+    min_width: float = Field(default=0.046, ge=0.001, le=1e3)
     """No rule is narrower."""
-    max_new_width: float = Field(1.0, ge=0.001, le=1e3)
+    max_new_width: float = Field(default=1.0, ge=0.001, le=1e3)
     """No new rule is wider."""
-    inheritance: float = Field(0.72, ge=0, le=1)
+    inheritance: float = Field(default=0.72, ge=0, le=1)
     """A new rule starts from this share of the outputs at its centre."""
-    initial_spread: float = Field(0.0, ge=0, le=1e6)
+    initial_spread: float = Field(default=0.0, ge=0, le=1e6)
     """A new rule's value and weights also get uniform noise of up to this size."""
 
-    merge_distance: float = Field(0.072, ge=0, le=1e3)
+    merge_distance: float = Field(default=0.072, ge=0, le=1e3)
     """d_c: rules whose centres and widths lie this close may merge. 0 turns merging off."""
-    merge_tolerance: float = Field(2.8, ge=0, le=1e9)
+    merge_tolerance: float = Field(default=2.8, ge=0, le=1e9)
     """They merge only if their values differ by at most this."""
     sum_on_merge: bool = False
     """Sum the action weights of merged rules, in place of averaging them."""
 
-    centre_rate: float = Field(0.00021, ge=0, le=1e6)
+    centre_rate: float = Field(default=0.00021, ge=0, le=1e6)
     """η_μ, the learning rate of the centres."""
-    width_rate: float = Field(2.3e-05, ge=0, le=1e6)
+    width_rate: float = Field(default=2.3e-05, ge=0, le=1e6)
     """η_σ, the learning rate of the widths."""
-    shape_interval: int = Field(4, ge=1, le=10**6)
+    shape_interval: int = Field(default=4, ge=1, le=10**6)
     """f, g, centres and widths learn from one step in this many."""
     exact_gradient: bool = True
     """Move centres and widths along the gradient of V, not by the printed equations."""
 
-    fade_power: float = Field(2.1, gt=0, le=16)
+    fade_power: float = Field(default=2.1, gt=0, le=16)
     """p: a setting that fades is scaled by end + (1 - end) / (1 + (episode / half_life)^p)."""
-    episode_steps: int = Field(0, ge=0, le=10**9)
+    episode_steps: int = Field(default=0, ge=0, le=10**9)
     """Half-lives count this many steps as an episode. With 0, they count real episodes."""
-    rate_half_life: float = Field(310, ge=1e-3, le=1e12)
+    rate_half_life: float = Field(default=310, ge=1e-3, le=1e12)
     """The episode by which α_c and α_a are halfway to their ends."""
-    critic_end: float = Field(0.45, ge=0, le=1e3)
+    critic_end: float = Field(default=0.45, ge=0, le=1e3)
     """The multiple of α_c that remains for ever."""
-    actor_end: float = Field(0.002, ge=0, le=1e3)
+    actor_end: float = Field(default=0.002, ge=0, le=1e3)
     """The multiple of α_a that remains for ever."""
-    shape_half_life: float = Field(1000, ge=1e-3, le=1e12)
+    shape_half_life: float = Field(default=1000, ge=1e-3, le=1e12)
     """The episode by which η_μ, η_σ and d_c are halfway to their end."""
-    shape_end: float = Field(0.0, ge=0, le=1e3)
+    shape_end: float = Field(default=0.0, ge=0, le=1e3)
     """The multiple of η_μ, η_σ and d_c that remains for ever."""
-    noise_half_life: float = Field(240, ge=1e-3, le=1e12)
+    noise_half_life: float = Field(default=240, ge=1e-3, le=1e12)
     """The episode by which the noise is halfway to its end, and the inheritance halfway to 1."""
-    noise_end: float = Field(0.63, ge=0, le=1e3)
+    noise_end: float = Field(default=0.63, ge=0, le=1e3)
     """The multiple of the noise that remains for ever."""
 
     @property

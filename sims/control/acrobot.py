@@ -57,9 +57,9 @@ class Acrobot(Simulator):
         },
     }
 
-    torque: float = Field(1.0, ge=0, le=10)
+    torque: float = Field(default=1.0, ge=0, le=10)
     """The motor's torque, in newton-metres."""
-    max_steps: int = Field(500, ge=1, le=10**6)
+    max_steps: int = Field(default=500, ge=1, le=10**6)
     """Episodes are truncated at this length."""
 
     @property

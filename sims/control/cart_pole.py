@@ -60,9 +60,9 @@ class CartPole(Simulator):
 
     reward: Literal["gymnasium", "failure", "none"] = "gymnasium"
     """`gymnasium` is 1 for each step, `failure` is -1 on falling, and `none` is a control."""
-    force: float = Field(10.0, ge=0, le=1e3)
+    force: float = Field(default=10.0, ge=0, le=1e3)
     """The push, in newtons."""
-    max_steps: int = Field(500, ge=1, le=10**6)
+    max_steps: int = Field(default=500, ge=1, le=10**6)
     """Episodes are truncated at this length."""
 
     @property

@@ -56,11 +56,11 @@ class MountainCarContinuous(Simulator):
         },
     }
 
-    force: float = Field(0.0015, ge=0, le=1)
+    force: float = Field(default=0.0015, ge=0, le=1)
     """The change of velocity in a step at full throttle."""
-    gravity: float = Field(0.0025, ge=0, le=1)
+    gravity: float = Field(default=0.0025, ge=0, le=1)
     """Gravity's change of velocity in a step, on the steepest slope."""
-    max_steps: int = Field(999, ge=1, le=10**6)
+    max_steps: int = Field(default=999, ge=1, le=10**6)
     """Episodes are truncated at this length."""
 
     @property

@@ -42,15 +42,15 @@ class MountainCar(Simulator):
     learner_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"hladp": _HLADP}
     episodes_for_fuzzy: ClassVar[int] = 500
 
-    force: float = Field(0.001, ge=0, le=1)
+    force: float = Field(default=0.001, ge=0, le=1)
     """The engine's change of velocity in a step."""
-    gravity: float = Field(0.0025, ge=0, le=1)
+    gravity: float = Field(default=0.0025, ge=0, le=1)
     """Gravity's change of velocity in a step, on the steepest slope."""
-    start_low: float = Field(-0.6, ge=LEFT_WALL, lt=GOAL)
+    start_low: float = Field(default=-0.6, ge=LEFT_WALL, lt=GOAL)
     """The leftmost start."""
-    start_high: float = Field(-0.4, ge=LEFT_WALL, lt=GOAL)
+    start_high: float = Field(default=-0.4, ge=LEFT_WALL, lt=GOAL)
     """The rightmost start."""
-    max_steps: int = Field(200, ge=1, le=10**6)
+    max_steps: int = Field(default=200, ge=1, le=10**6)
     """Episodes are truncated at this length."""
 
     @model_validator(mode="after")
@@ -119,9 +119,9 @@ class MountainCarPaper(MountainCar):
         },
     }
 
-    start_low: float = Field(-0.5, ge=LEFT_WALL, lt=GOAL)
+    start_low: float = Field(default=-0.5, ge=LEFT_WALL, lt=GOAL)
     """The leftmost start."""
-    start_high: float = Field(-0.5, ge=LEFT_WALL, lt=GOAL)
+    start_high: float = Field(default=-0.5, ge=LEFT_WALL, lt=GOAL)
     """The rightmost start."""
-    max_steps: int = Field(1000, ge=1, le=10**6)
+    max_steps: int = Field(default=1000, ge=1, le=10**6)
     """Episodes are truncated at this length."""

@@ -58,9 +58,9 @@ class Pendulum(Simulator):
         },
     }
 
-    gravity: float = Field(10.0, ge=0, le=1e3)
+    gravity: float = Field(default=10.0, ge=0, le=1e3)
     """In metres per second squared."""
-    max_steps: int = Field(200, ge=1, le=10**6)
+    max_steps: int = Field(default=200, ge=1, le=10**6)
     """Episodes are truncated at this length."""
 
     @property

@@ -112,19 +112,19 @@ def _generate(city: _Blueprint) -> Scenario:
 class _GridSettings(BaseModel, use_attribute_docstrings=True):
     """Pydantic checks a later base's fields first, so the scenario can be made from these."""
 
-    rows: int = Field(4, ge=1, le=150)
+    rows: int = Field(default=4, ge=1, le=150)
     """Streets from west to east."""
-    columns: int = Field(4, ge=1, le=150)
+    columns: int = Field(default=4, ge=1, le=150)
     """Streets from south to north."""
-    spacing: float = Field(300, ge=20, le=2000)
+    spacing: float = Field(default=300, ge=20, le=2000)
     """Metres between junctions."""
-    flow: float = Field(600, ge=0, le=5000)
+    flow: float = Field(default=600, ge=0, le=5000)
     """The mean vehicles an hour on a row, each way."""
-    cross_flow: float = Field(1, ge=0.01, le=2)
+    cross_flow: float = Field(default=1, ge=0.01, le=2)
     """That on a column, as a multiple of it."""
-    spread: float = Field(0.4, ge=0, le=0.9)
+    spread: float = Field(default=0.4, ge=0, le=0.9)
     """Each road's demand and turning shares, then each ten minutes', vary by up to this much."""
-    city_seed: int = Field(0, ge=0)
+    city_seed: int = Field(default=0, ge=0)
     """Picks those variations. Arrivals follow the run's seed."""
 
 
@@ -151,11 +151,11 @@ class Arterial(Grid):
 
     name = "arterial"
 
-    rows: int = Field(1, ge=1, le=150)
+    rows: int = Field(default=1, ge=1, le=150)
     """Main roads, from west to east."""
-    columns: int = Field(6, ge=1, le=150)
+    columns: int = Field(default=6, ge=1, le=150)
     """Side streets, from south to north."""
-    flow: float = Field(800, ge=0, le=5000)
+    flow: float = Field(default=800, ge=0, le=5000)
     """The mean vehicles an hour on a main road, each way."""
-    cross_flow: float = Field(0.3, ge=0.01, le=2)
+    cross_flow: float = Field(default=0.3, ge=0.01, le=2)
     """That on a side street, as a multiple of it."""

@@ -49,16 +49,16 @@ def _names(given: Any) -> Any:
 class SignalSettings(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, coerce_numbers_to_str=True)
 
-    interval: int = Field(5, ge=1, le=600)
+    interval: int = Field(default=5, ge=1, le=600)
     """Seconds between decisions."""
     view: View = "detailed"
     """What agents observe: network, detailed, relative or compact, to keep or switch; phases or
     clock, to choose a phase; or programme, in which signals that have one follow it."""
-    near: float = Field(5.0, gt=0, le=60)
+    near: float = Field(default=5.0, gt=0, le=60)
     """Vehicles count as near within this many seconds of the stop line."""
     sensors: Literal["vehicles", "loops"] = "vehicles"
     """Signals see every vehicle, or only the counts of stop-line and advance loops."""
-    phases: int | None = Field(None, ge=1)
+    phases: int | None = Field(default=None, ge=1)
     """Use only so many of each signal's phases, from the first."""
     clearance: Seconds | None = None
     """Seconds between greens, in place of the scenario's."""

@@ -29,11 +29,12 @@ from fastcritic.sims.base import Simulator
 from fastcritic.sims.traffic.defaults import network_defaults, ppo_defaults
 from fastcritic.sims.traffic.readers.scenario_files import read_scenario
 from fastcritic.sims.traffic.roads.cached_model import CachedModel
+from fastcritic.sims.traffic.roads.elements import LONGEST_RUN
 from fastcritic.sims.traffic.roads.fleet import fresh_fleet, make_fleet
 from fastcritic.sims.traffic.roads.holdups import list_holdups
 from fastcritic.sims.traffic.roads.layout import Layout, lay_out
 from fastcritic.sims.traffic.roads.phasing import Phasing
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Scenario
+from fastcritic.sims.traffic.roads.scenario import Scenario
 from fastcritic.sims.traffic.roads.timetable import Timetable, make_fluid, make_timetable
 from fastcritic.sims.traffic.signalling import Signalling, SignalSettings
 
@@ -60,20 +61,20 @@ class Traffic(Simulator, SignalSettings, CachedModel):
 
     scenario: Scenario = Field(repr=False)
     """The roads, junctions and demand."""
-    demand_scale: float = Field(1.0, ge=0, le=100)
+    demand_scale: float = Field(default=1.0, ge=0, le=100)
     """Multiplies all demand."""
     arrivals: Literal["random", "steady", "recorded"] | None = None
     """A Poisson stream, an even flow, or the scenario's trips. By default a learner trains on the
     first, and is scored on the trips if there are any."""
-    duration: int | None = Field(None, ge=1, le=LONGEST_RUN)
+    duration: int | None = Field(default=None, ge=1, le=LONGEST_RUN)
     """Seconds in an episode. By default, the scenario's periods; after them, the last goes on."""
     model: Literal["cells", "vehicles"] | None = None
     """How traffic flows. By default as whole vehicles, if the scenario describes them."""
-    capacity_scale: float = Field(1.0, ge=0.25, le=2)
+    capacity_scale: float = Field(default=1.0, ge=0.25, le=2)
     """Multiplies the capacity of every lane and turn."""
-    lost_time_scale: float = Field(1.0, ge=0, le=4)
+    lost_time_scale: float = Field(default=1.0, ge=0, le=4)
     """Multiplies the time that traffic loses at the start of a green. The signals do not change."""
-    variation: float = Field(0.0, ge=0, le=0.5)
+    variation: float = Field(default=0.0, ge=0, le=0.5)
     """In training, each episode draws its demand, capacity and lost time within this share."""
 
     @model_validator(mode="after")

@@ -30,7 +30,8 @@ from fastcritic.storage.run import Run
 from fastcritic.support.checks import check_ending, check_output, look_up
 from fastcritic.support.workers import thread_count
 from fastcritic.traffic.controlling import tuned_controller
-from fastcritic.traffic.sumo.engine import Episode, run_episodes
+from fastcritic.traffic.sumo.engine import run_episodes
+from fastcritic.traffic.sumo.episode import Episode
 
 _MOST_PIECES = 20_000
 _MOST_NAMES, _LONGEST_NAME = 25, 16
@@ -142,7 +143,7 @@ def _cut(shape: Array, count: int, aside: float) -> Array:
     points = np.interp(np.linspace(0, along[-1], 2 * count + 1), along, points)
     points -= 1j * aside * np.exp(1j * np.angle(np.gradient(points)))
     pieces = np.stack([points[:-1:2], points[1::2], points[2::2]], axis=1)
-    return np.stack([pieces.real, pieces.imag], axis=2)
+    return np.stack([np.real(pieces), np.imag(pieces)], axis=2)
 
 
 def density_map(

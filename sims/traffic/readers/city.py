@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcritic.sims.traffic.readers.routing import Route
+from fastcritic.sims.traffic.roads.elements import LONGEST_RUN, Turn
 from fastcritic.sims.traffic.roads.layout import OUTSIDE
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Point, Turn, counts_within
+from fastcritic.sims.traffic.roads.scenario import Point, counts_within
 from fastcritic.sims.traffic.roads.signal import Timing
 
 # A signal's turns and later trips' keep this many vehicles' share, so that they have lanes.

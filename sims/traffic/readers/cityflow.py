@@ -34,7 +34,8 @@ from fastcritic.sims.traffic.readers.cityflow_lanes import (
     length_of,
 )
 from fastcritic.sims.traffic.readers.routing import join_waypoints
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Turn, counts_within
+from fastcritic.sims.traffic.roads.elements import LONGEST_RUN, Turn
+from fastcritic.sims.traffic.roads.scenario import counts_within
 
 _SECONDS = 3600
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 
-from fastcritic.sims.traffic.roads.scenario import Turn
+from fastcritic.sims.traffic.roads.elements import Turn
 
 Route = tuple[str, ...]
 

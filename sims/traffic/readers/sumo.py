@@ -16,7 +16,7 @@ from fastcritic.sims.traffic.readers.sumo_lanes import describe_lanes
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork, turn_of
 from fastcritic.sims.traffic.readers.sumo_programmes import OFF, Programme, read_programmes
 from fastcritic.sims.traffic.readers.sumo_signals import gives_way, read_signals
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN, Turn
+from fastcritic.sims.traffic.roads.elements import LONGEST_RUN, Turn
 from fastcritic.sims.traffic.sumo.config import Config
 from fastcritic.sims.traffic.sumo.plan_run import RUN_OUT_SECONDS, PlanRun, plan_run
 

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from fastcritic.sims.traffic.readers.city import Flow
-from fastcritic.sims.traffic.roads.scenario import Turn
+from fastcritic.sims.traffic.roads.elements import Turn
 from fastcritic.sims.traffic.sumo.plan_run import PlanRun, Vehicle, VehicleType
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastcritic.sims.traffic.readers.sumo_network import Connection, SumoNetwork
-from fastcritic.sims.traffic.roads.scenario import Turn
+from fastcritic.sims.traffic.roads.elements import Turn
 from fastcritic.sims.traffic.sumo.accounts import Shown
 from fastcritic.sims.traffic.sumo.plan_run import PlanRun
 

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from fastcritic.sims.files import blaming, read_xml_bytes
 from fastcritic.sims.traffic.readers.city import Crossing, Street
 from fastcritic.sims.traffic.readers.sumo_xml import sumo_module
-from fastcritic.sims.traffic.roads.scenario import Turn
+from fastcritic.sims.traffic.roads.elements import Turn
 from fastcritic.sims.traffic.sumo.plan_run import VehicleType
 
 Connection = Any

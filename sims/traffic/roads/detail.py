@@ -61,7 +61,7 @@ class Vehicle(Element):
     braking: Positive = 4.5
     standing_pace: Positive = 2
     """The speed at which it crosses a line that it stood at."""
-    caution: float = Field(0, ge=-60, le=60)
+    caution: float = Field(default=0, ge=-60, le=60)
     """It stops for an amber unless it is this much too close to brake."""
     entry_headway: Measure = 0
     """How soon it can enter the network behind another, in one lane."""
@@ -78,13 +78,13 @@ class Stop(Element):
 class Detail(Element):
     lanes: list[Lane]
     links: list[Link]
-    margin: float = Field(1, ge=-60, le=60)
+    margin: float = Field(default=1, ge=-60, le=60)
     """The time that drivers who give way leave to spare."""
     merging: Measure = 0
     """And how much more where they join their rival's lane."""
-    spread: float = Field(0, ge=0, le=1)
+    spread: float = Field(default=0, ge=0, le=1)
     """Drivers' headways differ from their vehicle's by up to this share."""
-    vehicles: list[Vehicle] = Field([Vehicle()], min_length=1)
+    vehicles: list[Vehicle] = Field(default=[Vehicle()], min_length=1)
     vehicle: list[Index] = []
     speed_factor: list[Positive] = []
     held: list[Measure] = []

@@ -9,7 +9,8 @@ from fastcritic.kernels import LANES, aligned_zeros
 from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.compiler.vectors import blocks_for
 from fastcritic.kernels.traffic.ctm import CHAINS, GROUP, MOVEMENT, ROAD, Network
-from fastcritic.sims.traffic.roads.scenario import Junction, Road, Scenario, Turn
+from fastcritic.sims.traffic.roads.elements import Turn
+from fastcritic.sims.traffic.roads.scenario import Junction, Road, Scenario
 
 OUTSIDE = ""
 """The target of a trip that ends."""

@@ -12,9 +12,10 @@ from fastcritic.kernels.traffic.ctm import Network
 from fastcritic.kernels.traffic.detectors import MEASURES, SERVED, TRIBUTARY, Detectors
 from fastcritic.kernels.traffic.loops import ZONE, Loops
 from fastcritic.kernels.traffic.neighbours import NEIGHBOUR, Neighbours
+from fastcritic.sims.traffic.roads.elements import Turn
 from fastcritic.sims.traffic.roads.layout import OUTSIDE, Layout, lay_out, movements_by_turn
 from fastcritic.sims.traffic.roads.safety import greens
-from fastcritic.sims.traffic.roads.scenario import Junction, Scenario, Turn
+from fastcritic.sims.traffic.roads.scenario import Junction, Scenario
 
 _ALWAYS_GREEN = 2**64 - 1
 # A signal watches every road that ends within this many seconds' drive of its stop lines.

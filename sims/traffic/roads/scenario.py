@@ -32,11 +32,11 @@ OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tupl
 
 
 class RoadDefaults(Element):
-    length: float = Field(300, gt=0, le=100_000)
-    lanes: int = Field(1, ge=1, le=16)
-    speed: float = Field(50, ge=5, le=200)
+    length: float = Field(default=300, gt=0, le=100_000)
+    lanes: int = Field(default=1, ge=1, le=16)
+    speed: float = Field(default=50, ge=5, le=200)
     capacity: Capacity = 1800
-    jam_density: float = Field(150, ge=20, le=500)
+    jam_density: float = Field(default=150, ge=20, le=500)
 
 
 class Holdup(Element):
@@ -47,7 +47,7 @@ class Holdup(Element):
     during: list[tuple[Moment, Moment]] = []
     """Each start and end; by default, always."""
     share: Share = 1
-    speed: float | None = Field(None, ge=1, le=200)
+    speed: float | None = Field(default=None, ge=1, le=200)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -59,12 +59,12 @@ class Holdup(Element):
 
 
 class Road(RoadDefaults):
-    start: str | None = Field(None, alias="from")
-    end: str | None = Field(None, alias="to")
+    start: str | None = Field(default=None, alias="from")
+    end: str | None = Field(default=None, alias="to")
     turns: dict[str, Share] = {}
     turn_capacity: dict[str, Capacity] = {}
     ends: Share = 0
-    lane_use: list[list[str]] = Field([], max_length=16)
+    lane_use: list[list[str]] = Field(default=[], max_length=16)
     demand: Annotated[list[Rate], OneOrMany] = []
     shape: list[Point] = []
     holdups: list[Holdup] = []
@@ -308,7 +308,7 @@ class Scenario(Element, CachedModel):
 
 def counts_within(seconds: float, depart: ArrayLike, every: ArrayLike, count: ArrayLike) -> Array:
     """Return how many of each row's evenly spaced vehicles leave before this time."""
-    room = np.ceil((seconds - np.asarray(depart, float)) / every - 1e-9)
+    room = np.ceil((seconds - np.asarray(depart, float)) / np.asarray(every) - 1e-9)
     return room.clip(0, count).astype(np.int64)
 
 

@@ -101,14 +101,14 @@ class PhaseTimes(NamedTuple):
 class Signal(Timing):
     """A junction without phases has none."""
 
-    phases: list[list[str]] = Field([], max_length=MAX_PHASES)
+    phases: list[list[str]] = Field(default=[], max_length=MAX_PHASES)
     always_green: list[str] = []
     plan: list[Seconds] = []
     programme: list[Stage] = []
-    offset: int = Field(0, ge=0, le=LONGEST_RUN)
+    offset: int = Field(default=0, ge=0, le=LONGEST_RUN)
     cues: list[Cue] = []
     """In order of time. They take the place of `offset`."""
-    max_gap: float = Field(3, gt=0, le=60)
+    max_gap: float = Field(default=3, gt=0, le=60)
     """A stage is extended while a vehicle is within this many seconds of its stop lines."""
     left_because: str = ""
     """If it has a reason, no controller may take it off its programme."""

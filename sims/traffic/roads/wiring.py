@@ -9,8 +9,9 @@ from fastcritic.kernels.compiler.jit import Array
 from fastcritic.kernels.traffic import lanes as kernel
 from fastcritic.kernels.traffic.lanes import BLOCK, INWARD, LANE, LEAVES, LINK, ONWARD, RIVAL
 from fastcritic.sims.traffic.roads.detail import Detail, Link
+from fastcritic.sims.traffic.roads.elements import Turn
 from fastcritic.sims.traffic.roads.layout import OUTSIDE, lay_out, movements_by_turn, set_ranges
-from fastcritic.sims.traffic.roads.scenario import Scenario, Turn
+from fastcritic.sims.traffic.roads.scenario import Scenario
 
 # Two ways from one lane have parted after this many metres.
 _PARTING = 8.0

@@ -21,7 +21,7 @@ from platformdirs import user_cache_path
 from pydantic import BaseModel
 
 from fastcritic.sims.traffic.readers.sumo_xml import time
-from fastcritic.sims.traffic.roads.scenario import LONGEST_RUN
+from fastcritic.sims.traffic.roads.elements import LONGEST_RUN
 from fastcritic.sims.traffic.sumo import accounts
 from fastcritic.sims.traffic.sumo.accounts import RoadCount, Shown, Trip
 from fastcritic.sims.traffic.sumo.config import XML_OPTIONS, Config
