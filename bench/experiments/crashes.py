@@ -41,7 +41,9 @@ def digest(path: Path) -> str:
     def add(name: str, item: h5py.HLObject) -> None:
         if isinstance(item, h5py.Dataset):
             total.update(f"{name} {item.shape}".encode())
-            total.update(np.ascontiguousarray(item).data)
+            values = np.ascontiguousarray(item)
+            # Text comes as objects, whose bytes are addresses.
+            total.update(values.astype(bytes) if values.dtype == object else values.data)
 
     with h5py.File(path) as file:
         file.visititems(add)

@@ -19,7 +19,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from fastcritic.kernels import Spaces
-from fastcritic.kernels.compiler.jit import is_library
 from fastcritic.kernels.compiler.mistakes import at_line
 from fastcritic.learners import Learner
 from fastcritic.plugins.spaces import StoredSpaces, spaces_as_json
@@ -38,7 +37,7 @@ def is_reference(name: str) -> bool:
 
 
 def is_plugin(part: Simulator | Learner) -> bool:
-    return not is_library(type(part))
+    return not type(part).__module__.startswith("fastcritic.")
 
 
 def import_code(name: str) -> ModuleType:

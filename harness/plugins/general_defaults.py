@@ -111,8 +111,11 @@ def general_defaults(learner: str, spaces: Spaces, probe: Probe | None = None) -
     if learner == "hladp":
         settings["initial_spread"] /= size**0.5
         return settings | {"running_scales": True}
-    width = settings["cover_width"] = round(settings["cover_width"] * size**0.75, 3)
-    settings |= {"min_width": round(0.15 * width, 4), "merge_distance": round(0.3 * width, 4)}
+    if is_discrete and spaces.inputs <= 2:
+        settings = {}  # Its own fine grid of hopeful rules finds distant goals more surely.
+    else:
+        width = settings["cover_width"] = round(settings["cover_width"] * size**0.75, 3)
+        settings |= {"min_width": round(0.15 * width, 4), "merge_distance": round(0.3 * width, 4)}
     if probe is not None:
         settings["usual_reward"], spread = _reward_sizes(probe)
         settings["reward_scale"] = float(f"{settings.get('reward_scale', 1) / spread:.3g}")

@@ -87,7 +87,7 @@ def _for_user(dispatcher: Any, signature: tuple[Any, ...], code: UserCode) -> An
         try:
             return compiled(*arguments)
         except IndexError as error:
-            raise in_functions(code.functions, str(error)) from error
+            raise in_functions(code.named, str(error)) from error
 
     return checked
 

@@ -193,8 +193,11 @@ def test_a_crash_of_sumo_is_an_error_and_the_next_run_is_whole(monkeypatch):
     assert run_episodes([episode], 1)[0].scores["vehicles"] == 300
 
 
-def test_an_interrupt_ends_every_sumo(monkeypatch):
+def test_an_interrupt_ends_every_sumo(monkeypatch, request):
     episode, started = under_plan(write_config()), []
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def interrupt(*arguments):
         if not started:
