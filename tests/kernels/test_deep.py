@@ -38,7 +38,7 @@ def test_a_network_matches_numpy_and_finite_differences(inputs, layers, units, o
     for array in sum(learner.matrices(state), ()):
         array[:] = random.normal(0, 0.3, array.shape)
     samples[:] = random.normal(size=samples.shape)
-    exact = [tuple(map(np.float64, layer)) for layer in learner.matrices(state)]
+    exact = [tuple(own.astype(float) for own in layer) for layer in learner.matrices(state)]
     x, errors = np.float64(samples[:, :inputs]), random.normal(size=(SAMPLES, outputs))
 
     k.deep_forward(net, samples, work)

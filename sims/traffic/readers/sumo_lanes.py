@@ -105,10 +105,12 @@ def _way(
     state, visibility = connection.getState(), float(options.get("visibility", _VISIBILITY))
     is_minor = state in "m=" or (bool(connection.getTLSID() and yields) and not is_protected)
     approach = math.sqrt(2 * _BRAKING * visibility) if is_minor else None
+    # A signal's link states what holds while it is off, which for NEMA is an all-way stop.
+    must_stop = state in "sw" and not connection.getTLSID()
     return {
         "length": sum(lane.getLength() for lane in inside),
         "speed": min(lane.getSpeed() for lane in inside or [connection.getToLane()]),
-        "approach": 0 if state in "sw" else approach,
+        "approach": 0 if must_stop else approach,
         "waits_at": inside[0].getLength() if len(inside) > 1 and yields else 0,
         "yields": [] if state == "Z" else yields,
         "keeps_clear": options.get("keepClear") not in ("0", "false")
