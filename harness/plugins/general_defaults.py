@@ -111,8 +111,9 @@ def general_defaults(learner: str, spaces: Spaces, probe: Probe | None = None) -
     if learner == "hladp":
         settings["initial_spread"] /= size**0.5
         return settings | {"running_scales": True}
-    if is_discrete and spaces.inputs <= 2:
-        settings = {}  # Its own fine grid of hopeful rules finds distant goals more surely.
+    has_hints = probe is not None and np.ptp(probe.rewards) > 0
+    if is_discrete and spaces.inputs <= 2 and not has_hints:
+        settings = {}  # Its own fine grid of hopeful rules finds a distant goal more surely.
     else:
         width = settings["cover_width"] = round(settings["cover_width"] * size**0.75, 3)
         settings |= {"min_width": round(0.15 * width, 4), "merge_distance": round(0.3 * width, 4)}
