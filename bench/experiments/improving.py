@@ -1,15 +1,18 @@
 """`improve` on the sets in $FASTCRITIC_TRAFFIC_DATA, scored again on seeds that it never saw.
 
-Name sets or .sumocfg files to run only those. Options: --minutes=N --seeds=N --loops --keep=DIR
+Name sets, .sumocfg files or kinds of generated town to run only those.
+Options: --minutes=N --seeds=N --loops --keep=DIR
 """
 
 import os
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from sizes import TINY, WORDS, sized
+from towns import KINDS, write_town
 
 import fastcritic
 from fastcritic.core.reports import text_table
@@ -21,6 +24,7 @@ from fastcritic.traffic.sumo.episode import Episode
 DATA = Path(os.environ["FASTCRITIC_TRAFFIC_DATA"])
 OPTIONS = dict(word[2:].partition("=")[::2] for word in WORDS if word.startswith("--"))
 LEARNERS = "hladp", "fuzzy", "ppo"
+TOWN_SEED = 21  # No other experiment has met these towns.
 SEEDS = int(OPTIONS.get("seeds", sized(4, 2)))
 
 
@@ -51,15 +55,20 @@ def ratios(found: fastcritic.Improvement) -> list[float | None]:
     return [min(own) / classical if own else None for own in delays]
 
 
-def configs() -> list[Path]:
+def configs(scratch: Path) -> Iterator[Path]:
     names = [word for word in WORDS if not word.startswith("--")] or sized(["*"], ["cologne1"])
-    found = ([Path(n)] if Path(n).is_file() else DATA.glob(f"{n}/*.sumocfg") for n in names)
-    return [path for own in found for path in sorted(own)]
+    for name in names:
+        if name in KINDS:
+            yield write_town(scratch / "towns" / name, name, TOWN_SEED)
+        elif Path(name).is_file():
+            yield Path(name)
+        else:
+            yield from sorted(DATA.glob(f"{name}/*.sumocfg"))
 
 
 if __name__ == "__main__":
     header = ["set", "chosen", "signals", "plan, s", "chosen, s", "saving", "lock-ups", "breaches"]
     with tempfile.TemporaryDirectory() as scratch:
-        for config in configs():
+        for config in configs(Path(scratch)):
             line = row(config, Path(OPTIONS.get("keep", scratch), config.parent.name))
             print(text_table([*header, *LEARNERS, "minutes"], [line]), flush=True)
