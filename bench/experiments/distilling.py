@@ -1,6 +1,6 @@
 """How few rules `distil` needs, and whether they go on learning, on unseen seeds.
 
-python bench/experiments/distilling.py [mountain-car] [quad] [swingup] [acrobot] [acrobot-8] [fll]
+python bench/experiments/distilling.py [mountain-car] [quad] [swingup] [acrobot] [acrobot-16] [fll]
 """
 
 import functools
@@ -77,7 +77,7 @@ def in_fuzzylite(folder: Path) -> str:
 
 if __name__ == "__main__":
     parts = {task: functools.partial(distilled, task) for task in TEACHERS}
-    parts["acrobot-8"] = functools.partial(distilled, "acrobot", most=8)
+    parts["acrobot-16"] = functools.partial(distilled, "acrobot", most=16)
     parts = {"mountain-car": parts["mountain-car"]} if TINY else parts
     with tempfile.TemporaryDirectory() as folder:
         run_parts(parts | {"fll": in_fuzzylite}, Path(folder))
