@@ -57,7 +57,8 @@ def test_a_users_dataset_makes_way_for_a_group_that_format_1_lacked():
     assert list(contents(fastcritic.resume("fuzzy.h5", episodes=21))["last_yours"]) == [1, 2]
 
 
-def test_a_warm_start_takes_no_newer_setting_from_the_general_defaults():
+def test_a_warm_start_takes_no_newer_setting_from_the_general_defaults(monkeypatch):
+    monkeypatch.setattr("fastcritic.registry.general_defaults", lambda *_: {"running_scales": True})
     untuned = fastcritic.from_gymnasium("MountainCar-v0", goal_velocity=0.001)
     assert task_defaults(untuned, "fuzzy")["running_scales"]
     run = fastcritic.train(untuned, init="gym.h5", episodes=1, final_episodes=1)
